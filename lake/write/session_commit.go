@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"sync"
 	"syscall"
 	"time"
 
-	"github.com/lakefs/lakefs/compact"
 	"github.com/lakefs/lakefs/internal/format/anchor"
 	"github.com/lakefs/lakefs/internal/format/runtoken"
 	"github.com/lakefs/lakefs/internal/ingest/input"
@@ -49,8 +47,7 @@ type committer struct {
 	latest *lake.Snapshot
 	total  Result
 
-	compactor  sync.WaitGroup
-	compacting bool
+	upkeep
 }
 
 func (c *committer) init(ctx context.Context, d *Destination, options SessionOptions) error {
@@ -78,22 +75,6 @@ func (c *committer) init(ctx context.Context, d *Destination, options SessionOpt
 		c.batches = c.reader.NewBatches()
 	}
 	return err
-}
-
-func (c *committer) startCompactor(ctx context.Context) {
-	table, ok := c.destination.Table.(lake.Writable)
-	if !ok || c.compacting || c.AutoCompact <= 0 {
-		return
-	}
-	c.compacting = true
-	c.compactor.Go(func() {
-		options := compact.Options{TargetSize: c.TargetSize, Memory: c.Memory / 2, Jobs: c.Jobs}
-		compact.Background(ctx, table, c.AutoCompact, options, func(result compact.Result, err error) {
-			if c.Compacted != nil {
-				c.Compacted(result, err)
-			}
-		})
-	})
 }
 
 // commitAll commits a batch, or its rows up to the first bad one.
