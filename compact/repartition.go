@@ -77,7 +77,7 @@ func NewRepartitioning(table lake.Table, snapshot *lake.Snapshot, key lake.Key, 
 		r := &Repartitioning{table: typed, snapshot: snapshot, key: key, options: options.withDefaults(), targetSize: options.TargetSize}
 		return r, r.planTyped(typed)
 	}
-	if err := cmp.Or(key.CheckUntyped(), shape.CheckKey(snapshot, key)); err != nil {
+	if err := cmp.Or(partwriter.CheckKey(key), shape.CheckKey(snapshot, key)); err != nil {
 		return nil, err
 	}
 	writable, err := lake.AsWritable(table)

@@ -25,12 +25,14 @@ type SkippedError struct {
 type SkippedPartition struct {
 	// Folder is "" in a table without partitions.
 	Folder string
-	Cause  error
+	// Cause is the first failure that was met in it.
+	Cause error
 }
 
 // maxNamedPartitions keeps a SkippedError's text to one readable line.
 const maxNamedPartitions = 5
 
+// Error names the first few partitions, each with its cause.
 func (e *SkippedError) Error() string {
 	var causes []string
 	for _, partition := range e.Partitions[:min(len(e.Partitions), maxNamedPartitions)] {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakefs/lakefs/fs/internal/content"
 	"github.com/lakefs/lakefs/fs/internal/versions"
+	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
@@ -66,10 +67,7 @@ func newSource(table lake.Table, shared *content.Shared, options Options) (s *so
 func sourceOf(version *versions.Version) *source { return version.Owner().(*source) }
 
 // polled reports whether looking for a commit takes a request.
-func (s *source) polled() bool {
-	table, ok := s.Table.(lake.Polled)
-	return s.view.Remote || ok && table.Polled()
-}
+func (s *source) polled() bool { return lineage.Polled(s.Table) }
 
 // moved reports whether the table's path now leads to another folder, or to none.
 func (s *source) moved() bool {

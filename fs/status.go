@@ -14,6 +14,7 @@ import (
 
 // Status describes a running mount.
 type Status struct {
+	// Folder is where it is mounted.
 	Folder string `json:"folder"`
 	// Location is that of the table, or of the warehouse's root.
 	Location  string `json:"location"`
@@ -54,6 +55,7 @@ type Counts struct {
 	Requests map[string]uint64
 	Failures uint64
 
+	// The cache holds CacheBytes of at most CacheLimit, and counts its look-ups.
 	CacheBytes, CacheLimit int64
 	CacheHits, CacheMisses uint64
 }

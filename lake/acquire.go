@@ -21,13 +21,13 @@ type Brancher interface {
 	SnapshotOfRef(ctx context.Context, name string) (*Snapshot, error)
 }
 
-// RefPrefix marks a name as that of a tag or branch, though it may look like a version or a time.
-const RefPrefix = "ref:"
+// refPrefix marks a name as that of a tag or branch, though it may look like a version or a time.
+const refPrefix = "ref:"
 
 // Acquire returns a snapshot under a lease, which the caller closes when it has
 // read the files. At is "" for the newest version, or else the first of these that
 // fits: a version; a time, in UTC unless it has a zone; a tag or a branch; an age
-// such as "2h" or "1d".
+// such as "2h" or "1d". A name after "ref:" is always a tag or a branch.
 func Acquire(ctx context.Context, table Table, at string) (*Snapshot, io.Closer, error) {
 	if at == "" {
 		return acquireLatest(ctx, table)
@@ -50,7 +50,7 @@ func Acquire(ctx context.Context, table Table, at string) (*Snapshot, io.Closer,
 		snapshot, lease, err := acquireAt(ctx, table, moment)
 		if !isRef || !errors.Is(err, ErrNoVersion) {
 			if isRef && err == nil {
-				snapshot = noted(snapshot, fmt.Sprintf("%q was taken as a time; the tag or branch of that name is %q", at, RefPrefix+at))
+				snapshot = noted(snapshot, fmt.Sprintf("%q was taken as a time; the tag or branch of that name is %q", at, refPrefix+at))
 			}
 			return snapshot, lease, err
 		}
@@ -58,7 +58,7 @@ func Acquire(ctx context.Context, table Table, at string) (*Snapshot, io.Closer,
 	if isRef {
 		return acquireRef(ctx, table, brancher, at)
 	}
-	if name, marked := strings.CutPrefix(at, RefPrefix); marked && hasRefs {
+	if name, marked := strings.CutPrefix(at, refPrefix); marked && hasRefs {
 		return acquireRef(ctx, table, brancher, name)
 	}
 	if age, err := units.ParseDuration(at); err == nil {

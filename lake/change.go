@@ -90,7 +90,7 @@ type FileSpec struct {
 	Beside *File
 	// Clustering becomes File.Clustering.
 	Clustering string
-	// Detail belongs to the format.
+	// Detail is for lakefs's own writers. Others leave it nil.
 	Detail any
 }
 
@@ -142,7 +142,7 @@ type Change struct {
 	Parameters map[string]string
 	// Token is committed with the change, by a table that is a TokenKeeper.
 	Token Token
-	// Detail holds what only tables with a schema take, such as deletes by position.
+	// Detail is for lakefs's own writers, whose deletes by position it holds. Others leave it nil.
 	Detail any
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/suggest"
 )
 
@@ -29,34 +30,12 @@ type ColumnPath struct {
 // quotes is the first and the bare name the second. An unknown name gives
 // ErrInvalid, with the nearest one that exists.
 func (t *Type) Resolve(name string) (ColumnPath, error) {
-	text := UnquoteField(name)
+	text := fieldname.Unquote(name)
 	path := t.resolve(text, text != name)
 	if path.Type == nil {
-		return path, UnknownColumn(text, t.dottedPaths(nil, ""))
+		return path, fmt.Errorf("%w: the table has no column %q%s", ErrInvalid, text, suggest.Hint(text, t.dottedPaths(nil, "")))
 	}
 	return path, nil
-}
-
-// UnknownColumn returns the ErrInvalid for a name that is not among the known ones.
-func UnknownColumn(name string, known []string) error {
-	if nearest := suggest.Nearest(name, known); nearest != "" {
-		return fmt.Errorf("%w: the table has no column %q; did you mean %q?", ErrInvalid, name, nearest)
-	}
-	return fmt.Errorf("%w: the table has no column %q", ErrInvalid, name)
-}
-
-// QuoteField returns a name in double quotes.
-func QuoteField(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-// UnquoteField returns a name without the double quotes around it, if it has
-// them. Inside them a doubled quote stands for one.
-func UnquoteField(name string) string {
-	if parser := (filterParser{rest: name}); strings.HasPrefix(name, `"`) {
-		if text, err := parser.quoted(); err == nil && parser.rest == "" {
-			return text
-		}
-	}
-	return name
 }
 
 // Lookup returns the type at a dotted path into a struct or a map, or nil.

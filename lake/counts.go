@@ -15,40 +15,26 @@ type Counts struct {
 	FilesAdded, FilesRemoved int64
 }
 
-// UnknownCounts returns the Counts of a commit of which nothing is known.
-func UnknownCounts() Counts { return Counts{-1, -1, -1, -1} }
-
 // CountedCommit is an entry of a table's history, with what it did.
 type CountedCommit struct {
 	Commit
 	Counts
 }
 
-// Counter is a Table that can tell what its commits did.
-type Counter interface {
+// counter is a Table that can tell what its commits did.
+type counter interface {
 	// CountedHistory yields the commits of History, and may read more to count.
 	CountedHistory(ctx context.Context) iter.Seq2[CountedCommit, error]
 }
 
 // CountedHistory yields a table's commits, newest first, with what each did.
 func CountedHistory(ctx context.Context, table Table) iter.Seq2[CountedCommit, error] {
-	if counter, ok := table.(Counter); ok {
-		return counter.CountedHistory(ctx)
+	if counting, ok := table.(counter); ok {
+		return counting.CountedHistory(ctx)
 	}
 	return func(yield func(CountedCommit, error) bool) {
 		for commit, err := range table.History(ctx) {
-			if !yield(CountedCommit{commit, UnknownCounts()}, err) {
-				return
-			}
-		}
-	}
-}
-
-// Uncounted turns a counted history into a plain one.
-func Uncounted(history iter.Seq2[CountedCommit, error]) iter.Seq2[Commit, error] {
-	return func(yield func(Commit, error) bool) {
-		for commit, err := range history {
-			if !yield(commit.Commit, err) {
+			if !yield(CountedCommit{commit, Counts{-1, -1, -1, -1}}, err) {
 				return
 			}
 		}

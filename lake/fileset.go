@@ -33,6 +33,7 @@ type FileSet struct {
 
 // FileIndex is an immutable list of files that a format keeps in a compact form.
 type FileIndex interface {
+	// Len counts the files.
 	Len() int
 	// Bytes is the sum of the files' sizes.
 	Bytes() int64

@@ -54,14 +54,14 @@ func (c *condition) doubt(snapshot *Snapshot) error {
 	case inKey:
 		return nil
 	case snapshot.Schema != nil:
-		return fmt.Errorf("the table has no column %q%s", name, didYouMean(name, snapshot.Schema.dottedPaths(nil, "")))
+		return fmt.Errorf("the table has no column %q%s", name, suggest.Hint(name, snapshot.Schema.dottedPaths(nil, "")))
 	}
 	for file := range snapshot.Files.All() {
 		var known []string
 		if stats, ok := file.Stats.(interface{ Fields() ([]string, bool) }); ok {
 			known, _ = stats.Fields()
 		}
-		return fmt.Errorf("no row has a value for %q%s", name, didYouMean(name, known))
+		return fmt.Errorf("no row has a value for %q%s", name, suggest.Hint(name, known))
 	}
 	return nil
 }
@@ -80,13 +80,6 @@ func predatesLevel(files *FileSet, name string) bool {
 		}
 	}
 	return false
-}
-
-func didYouMean(name string, known []string) string {
-	if nearest := suggest.Nearest(name, known); nearest != "" && nearest != name {
-		return fmt.Sprintf("; did you mean %q?", nearest)
-	}
-	return ""
 }
 
 // add takes in a file's partition value, and its bounds if rows may hold the field.

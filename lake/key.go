@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakefs/lakefs/internal/format/hive"
 	"github.com/lakefs/lakefs/internal/remedy"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 )
 
 // maxFolderBytes is the longest name that Linux file systems take.
@@ -23,7 +24,7 @@ type KeyPart struct {
 	// Name is the folder's name before "=". Without a transform it is Field,
 	// less any quotes.
 	Name string
-	// Field is a dotted path into the row, as SpellField gives it.
+	// Field is a dotted path into the row, or in double quotes one name that has a dot.
 	Field     string
 	Transform Transform
 }
@@ -84,10 +85,10 @@ func parseKeyPart(text string) (part KeyPart, length int, err error) {
 		} else if match[1] == "" {
 			return part, 0, fmt.Errorf("give the folders a name, as in name=%s(%d,%s)", kind, size, match[5])
 		}
-		return KeyPart{unquoteName(match[1]), SpellField(match[5]), Transform(fmt.Sprintf("%s[%d]", kind, size))}, len(match[0]), nil
+		return KeyPart{unquoteName(match[1]), fieldname.Spell(match[5]), Transform(fmt.Sprintf("%s[%d]", kind, size))}, len(match[0]), nil
 	}
 	if match := derivedPart.FindStringSubmatch(text); match != nil {
-		part = KeyPart{Name: unquoteName(match[1]), Field: SpellField(match[3]), Transform: Transform(strings.ToLower(match[2]))}
+		part = KeyPart{Name: unquoteName(match[1]), Field: fieldname.Spell(match[3]), Transform: Transform(strings.ToLower(match[2]))}
 		if transformLayouts[part.Transform] == "" {
 			err = fmt.Errorf("there is no transform %q; use date, month or hour, or year, bucket(N,field) or truncate(N,field)", match[2])
 		}
@@ -100,7 +101,7 @@ func parseKeyPart(text string) (part KeyPart, length int, err error) {
 	case unnamedPart.MatchString(match[1]):
 		return part, 0, fmt.Errorf("give the folders a name, as in name=%s", match[1])
 	}
-	return KeyPart{Name: unquoteName(match[1]), Field: SpellField(match[1])}, len(match[0]), nil
+	return KeyPart{Name: unquoteName(match[1]), Field: fieldname.Spell(match[1])}, len(match[0]), nil
 }
 
 func unquoteName(name string) string {
@@ -122,29 +123,19 @@ func (k Key) String() string {
 	parts := make([]string, len(k))
 	for i, part := range k {
 		field := quoteName(part.Field)
-		if text := UnquoteField(part.Field); text != part.Field && strings.Contains(text, ".") {
+		if text := fieldname.Unquote(part.Field); text != part.Field && strings.Contains(text, ".") {
 			field = part.Field
 		}
 		switch {
 		case part.Transform != Identity:
 			parts[i] = quoteName(part.Name) + "=" + string(part.Transform) + "(" + field + ")"
-		case field == part.Field && UnquoteField(field) == part.Name:
+		case field == part.Field && fieldname.Unquote(field) == part.Name:
 			parts[i] = field
 		default:
 			parts[i] = quoteName(part.Name)
 		}
 	}
 	return strings.Join(parts, ",")
-}
-
-// CheckUntyped gives ErrInvalid for a key that only a table with a schema can have.
-func (k Key) CheckUntyped() error {
-	for _, part := range k {
-		if part.Transform != Identity && transformLayouts[part.Transform] == "" {
-			return fmt.Errorf("%w partition key %q: %s needs a column's type, and a native lake has no schema", ErrInvalid, k, part.Transform)
-		}
-	}
-	return nil
 }
 
 // Fields returns the field that each part reads.

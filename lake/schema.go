@@ -1,7 +1,5 @@
 package lake
 
-import "slices"
-
 // TypeKind is the kind of a column's Type.
 type TypeKind uint8
 
@@ -55,17 +53,4 @@ type Field struct {
 	StoredNames []string
 	// Default is the value in files that lack the field, spelt as in JSON rows.
 	Default Value
-}
-
-// HasVariant reports whether a type is a variant or holds one, at any depth.
-func (t *Type) HasVariant() bool {
-	return t.Kind == TypeVariant || slices.ContainsFunc(t.Fields, func(field Field) bool { return field.Type.HasVariant() })
-}
-
-// StoredName is the name that new data files, and their statistics, give the field.
-func (f Field) StoredName() string {
-	if len(f.StoredNames) > 0 {
-		return f.StoredNames[0]
-	}
-	return f.Name
 }

@@ -5,6 +5,7 @@ import "context"
 // Token makes a change safe to repeat: it is the Number of a batch that an
 // application writes. The zero Token is none.
 type Token struct {
+	// App names the application, whose Number rises from batch to batch.
 	App    string
 	Number int64
 }

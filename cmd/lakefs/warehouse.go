@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/iceberg"
@@ -47,7 +48,7 @@ func (u uncataloged) Read(ctx context.Context) (lake.Contents, error) {
 
 // pointToTables adds advice to the failure to open a location that holds tables.
 func (t *tableFlags) pointToTables(ctx context.Context, location string, failure error) error {
-	if !errors.Is(failure, lake.ErrNotTable) && (!errors.Is(failure, lake.ErrInvalid) || !iceberg.IsCatalogURL(location)) {
+	if !errors.Is(failure, lake.ErrNotTable) && (!errors.Is(failure, lake.ErrInvalid) || !icerest.IsURL(location)) {
 		return failure
 	}
 	ctx, cancel := context.WithTimeout(ctx, hintPatience)

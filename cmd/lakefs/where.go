@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lakefs/lakefs/internal/inspect/shape"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/scan"
 )
@@ -44,7 +45,7 @@ func warnOfMissing(snapshot *lake.Snapshot, fields []string) {
 		switch {
 		case inKey || !shape.Lacks(snapshot, field):
 		case snapshot.Schema != nil:
-			_, err := snapshot.Schema.Resolve(lake.QuoteField(field))
+			_, err := snapshot.Schema.Resolve(fieldname.Quote(field))
 			warnf("%s", strings.TrimPrefix(err.Error(), lake.ErrInvalid.Error()+": "))
 		default:
 			warnf("no row has a value for %q", field)

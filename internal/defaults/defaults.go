@@ -9,4 +9,8 @@ const (
 	Memory = 512 * units.MiB
 	// TargetSize is the size of file that a native lake aims for.
 	TargetSize = 128 * units.MiB
+	// LocalRequests at once keep a cold disk busy, and let changes share journal commits.
+	LocalRequests = 16
+	// RemoteRequests at once hide a round trip of tens of milliseconds behind little work.
+	RemoteRequests = 64
 )

@@ -1,7 +1,10 @@
 // Package suggest finds the name that a misspelt one was meant to be.
 package suggest
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // longestWord bounds the work: nobody types a longer name.
 const longestWord = 256
@@ -32,6 +35,14 @@ func Nearest(word string, names []string) string {
 		}
 	}
 	return best
+}
+
+// Hint returns the end of a message that offers the nearest name, or "".
+func Hint(word string, names []string) string {
+	if nearest := Nearest(word, names); nearest != "" && nearest != word {
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return ""
 }
 
 // distance counts the letters to add, drop, change or swap with a neighbour to turn a into b.

@@ -60,7 +60,7 @@ func Between(ctx context.Context, table lake.Table, from, to *lake.Snapshot, opt
 	if err != nil && !isUnrelated(err) {
 		return nil, err
 	}
-	c := &comparison{Options: options, shown: later}
+	c := &comparison{options: options, shown: later}
 	files := c.direct(earlier, later)
 	if around, err := c.aroundMoves(ctx, table, earlier, later, commits); err != nil {
 		return nil, err
@@ -92,8 +92,8 @@ func isUnrelated(err error) bool {
 
 // comparison makes diffs whose rows have the columns of one snapshot.
 type comparison struct {
-	Options
-	shown *lake.Snapshot
+	options Options
+	shown   *lake.Snapshot
 	// columns are those of shown, once chosen.
 	columns *source.Columns
 }
@@ -208,19 +208,19 @@ func keepsCount(from, to *lake.Snapshot) bool {
 }
 
 func (c *comparison) query(ctx context.Context, snapshot *lake.Snapshot) (query source.Query, err error) {
-	if query.Filter = c.Where.Typed(snapshot.Schema); snapshot != c.shown {
-		query.Columns, err = source.Choose(ctx, snapshot, c.Columns)
+	if query.Filter = c.options.Where.Typed(snapshot.Schema); snapshot != c.shown {
+		query.Columns, err = source.Choose(ctx, snapshot, c.options.Columns)
 		return query, err
 	}
 	if c.columns == nil {
-		c.columns, err = source.Choose(ctx, snapshot, c.Columns)
+		c.columns, err = source.Choose(ctx, snapshot, c.options.Columns)
 	}
 	query.Columns = c.columns
 	return query, err
 }
 
 func (c *comparison) diff(ctx context.Context, files *fileChange) (d *Diff, err error) {
-	d = &Diff{memory: c.memory(), explain: func(err error) error { return err }}
+	d = &Diff{memory: c.options.memory(), explain: func(err error) error { return err }}
 	if d.gone.query, err = c.query(ctx, cmp.Or(files.from, c.shown)); err != nil {
 		return nil, err
 	}

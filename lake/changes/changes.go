@@ -22,6 +22,7 @@ import (
 
 // Options says which changes to give. The zero value gives all.
 type Options struct {
+	// Where selects the rows whose changes are given.
 	Where lake.Filter
 	// Columns, named as for [lake.Type.Resolve], are all that rows show. Rows are
 	// still compared whole.
@@ -49,6 +50,7 @@ type Row struct {
 
 // Diff is the change from one version to another. It reads rows only when asked for them.
 type Diff struct {
+	// From and To are the versions compared.
 	From, To lake.Version
 
 	// gone and come hold the rows to delete and to insert, and may have some in common.

@@ -11,7 +11,6 @@ import (
 	"github.com/lakefs/lakefs/internal/format/anchor"
 	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/lake"
-	"github.com/lakefs/lakefs/lake/storage"
 )
 
 const (
@@ -50,7 +49,7 @@ func Follow(ctx context.Context, table lake.Table, since string, options Options
 		return nil, err
 	}
 	f := &Follower{
-		table: table, history: history, comparison: comparison{Options: options, shown: start},
+		table: table, history: history, comparison: comparison{options: options, shown: start},
 		reached: start, leased: start.Version, lease: lease,
 	}
 	return f, f.folder.Check(table.Store())
@@ -141,7 +140,7 @@ func (f *Follower) await(ctx context.Context) error {
 		return err
 	}
 	pause := localPause
-	if polled, ok := f.table.(lake.Polled); storage.TraitsOf(f.table.Store()).Remote || ok && polled.Polled() {
+	if lineage.Polled(f.table) {
 		pause = remotePause
 	}
 	for {

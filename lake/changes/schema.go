@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lakefs/lakefs/internal/rows/source"
+	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -34,7 +35,7 @@ func predecessor(earlier *lake.Type, field lake.Field) *lake.Field {
 		if old.ID != 0 && field.ID != 0 {
 			return old.ID == field.ID
 		}
-		return old.StoredName() == field.StoredName()
+		return typed.StoredName(old) == typed.StoredName(field)
 	})
 	if i < 0 {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakefs/lakefs/internal/format/hive"
+	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
@@ -95,7 +96,7 @@ func (l *ledger) aliasesOf(candidates []storage.Info, listed []bool, logIsLink b
 func (l *layout) hidden() func(name string) bool {
 	visible := []string{feedFolder, "_delta_index"}
 	for _, column := range l.partitions {
-		for _, name := range []string{column.Name, column.StoredName()} {
+		for _, name := range []string{column.Name, typed.StoredName(column)} {
 			visible = append(visible, name+"=", strings.TrimSuffix(hive.Segment(name, ""), hive.DefaultPartition))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakefs/lakefs/internal/rows/coljson"
 	"github.com/lakefs/lakefs/internal/rows/column"
+	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -49,7 +50,7 @@ func newCheckpointRows(l *layout) *checkpointRows {
 	if c.asStruct && len(l.partitions) > 0 {
 		values := structOf()
 		for _, field := range l.partitions {
-			values.Fields = append(values.Fields, named(field.StoredName(), field.Type))
+			values.Fields = append(values.Fields, named(typed.StoredName(field), field.Type))
 		}
 		add.Fields = append(add.Fields, named("partitionValues_parsed", values))
 	}
@@ -208,7 +209,7 @@ func (l *layout) indexedType(fields []lake.Field, prefix string, statistic func(
 			t = statistic(field.Type)
 		}
 		if t != nil {
-			kept = append(kept, named(field.StoredName(), t))
+			kept = append(kept, named(typed.StoredName(field), t))
 		}
 	}
 	if kept == nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/lakefs/lakefs/internal/parquet/pqrows"
 	"github.com/lakefs/lakefs/internal/pipeline/parallel"
 	"github.com/lakefs/lakefs/internal/rows/coljson"
+	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -135,7 +136,7 @@ func (b *builder) partition(object partitionValues) (*partition, error) {
 	}
 	part := &partition{constants: map[string]lake.Value{}}
 	for _, column := range b.partitions {
-		value, err := parsePartitionValue(column.Type, lookUpFolded(texts, column.StoredName()).Text)
+		value, err := parsePartitionValue(column.Type, lookUpFolded(texts, typed.StoredName(column)).Text)
 		if err != nil {
 			return nil, err
 		}

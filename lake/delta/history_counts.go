@@ -5,18 +5,19 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/internal/format/lookback"
 	"github.com/lakefs/lakefs/lake"
 )
 
-// CountedHistory implements lake.Counter. It counts from the actions, since each
+// CountedHistory serves lake.CountedHistory. It counts from the actions, since each
 // engine has its own operation metrics.
 func (t *table) CountedHistory(ctx context.Context) iter.Seq2[lake.CountedCommit, error] {
 	return func(yield func(lake.CountedCommit, error) bool) {
 		var stored lookback.Rows
 		defer stored.Close()
 		err := t.walkHistory(ctx, func(described lake.Commit, c commit) bool {
-			counts := lake.UnknownCounts()
+			counts := lineage.UnknownCounts()
 			if c.actions != nil {
 				counts = t.count(c, func(source string) int64 { return stored.Of(source, t.filesBefore(ctx, c.version)) })
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/lakefs/lakefs/internal/parquet/pqrows"
 	"github.com/lakefs/lakefs/internal/pipeline/parallel"
 	"github.com/lakefs/lakefs/internal/pipeline/prefetch"
+	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -26,7 +27,7 @@ func (t *table) DoubtFiles(ctx context.Context, snapshot *lake.Snapshot) error {
 	s := stateOf(snapshot)
 	// Where columns are renamed, the mount derives every file.
 	columns := s.layout.dataColumns()
-	if !slices.ContainsFunc(columns, holdsInstants) || slices.ContainsFunc(columns, func(f lake.Field) bool { return f.StoredName() != f.Name }) {
+	if !slices.ContainsFunc(columns, holdsInstants) || slices.ContainsFunc(columns, func(f lake.Field) bool { return typed.StoredName(f) != f.Name }) {
 		return nil
 	}
 	sample := s.sampleOfWriters()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -26,7 +27,7 @@ var generators = map[lake.Transform]struct {
 func (format) Expresses(part lake.KeyPart, source *lake.Type) bool {
 	if part.Transform == lake.Identity {
 		// Only a whole column can partition a table.
-		return source.Kind < lake.TypeStruct && (!strings.Contains(part.Field, ".") || lake.UnquoteField(part.Field) != part.Field)
+		return source.Kind < lake.TypeStruct && (!strings.Contains(part.Field, ".") || fieldname.Unquote(part.Field) != part.Field)
 	}
 	_, known := generators[part.Transform]
 	return known && (source.Kind == lake.TypeTimestamp || source.Kind == lake.TypeDate && part.Transform != lake.ByHour)
@@ -70,7 +71,7 @@ func asGenerated(part lake.KeyPart, expression string) lake.KeyPart {
 	for transform := range generators {
 		if len(names) > 0 && generation(transform, names) == expression {
 			if part.Field, part.Transform = strings.Join(names, "."), transform; len(names) == 1 {
-				part.Field = lake.SpellField(lake.QuoteField(names[0]))
+				part.Field = fieldname.Spell(fieldname.Quote(names[0]))
 			}
 		}
 	}

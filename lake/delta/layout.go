@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakefs/lakefs/internal/damage"
 	"github.com/lakefs/lakefs/internal/parquet/pqrows"
+	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
@@ -84,7 +85,7 @@ func newLayout(store storage.Store, p *protocol, m *metadata) (*layout, error) {
 	l.key = l.readKey()
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %s %t %q", m.ID, pqrows.Fingerprint(l.schema), l.byID, m.PartitionColumns))
 	l.identity = string(digest[:identitySize])
-	l.mayMislead = parser.mapped || parser.widened || l.schema.HasVariant() || m.Properties.isTrue(rowTrackingEnabled)
+	l.mayMislead = parser.mapped || parser.widened || hasVariant(l.schema) || m.Properties.isTrue(rowTrackingEnabled)
 	l.changeFeed = m.Properties.isTrue(changeFeedProperty)
 	l.addLeaves(l.dataColumns(), "", nil, m.Properties.indexed())
 	return l, nil
@@ -125,7 +126,7 @@ func needsVoid(t *lake.Type) bool {
 
 func (l *layout) addLeaves(fields []lake.Field, prefix string, above []string, indexed func(int, string) bool) {
 	for _, field := range fields {
-		path, physical := prefix+field.Name, append(slices.Clip(above), field.StoredName())
+		path, physical := prefix+field.Name, append(slices.Clip(above), typed.StoredName(field))
 		if field.Type.Kind == lake.TypeStruct {
 			l.addLeaves(field.Type.Fields, path+".", physical, indexed)
 			continue
@@ -136,7 +137,7 @@ func (l *layout) addLeaves(fields []lake.Field, prefix string, above []string, i
 		column := &leaf{field.Type, physical, indexed(len(l.leaves), path)}
 		// Not every engine counts the nulls of binary values, lists and maps.
 		if column.indexed && field.Type.Kind != lake.TypeBinary && field.Type.Kind < lake.TypeStruct {
-			key, _ := jsontext.AppendQuote(nil, field.StoredName())
+			key, _ := jsontext.AppendQuote(nil, typed.StoredName(field))
 			l.statsKeys = append(l.statsKeys, string(key)+":")
 		} else {
 			l.statsCoverAll = false
@@ -171,4 +172,8 @@ func (l *layout) verbatim(e *entry) bool {
 		}
 	}
 	return current || l.statsCoverAll
+}
+
+func hasVariant(t *lake.Type) bool {
+	return t.Kind == lake.TypeVariant || slices.ContainsFunc(t.Fields, func(field lake.Field) bool { return hasVariant(field.Type) })
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lakefs/lakefs/internal/format/writing"
 	"github.com/lakefs/lakefs/internal/rows/coljson"
 	"github.com/lakefs/lakefs/internal/rows/column"
+	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -38,7 +39,7 @@ func (x *rowsTransaction) Spec(kind writing.FileKind, partition []*column.Vector
 	}
 	texts := map[string]*string{}
 	for i, column := range x.layout.partitions {
-		name, text := column.StoredName(), spellPartitionValue(partition[i])
+		name, text := typed.StoredName(column), spellPartitionValue(partition[i])
 		if !partition[i].IsNull(0) && (text == "" || !utf8.ValidString(text)) {
 			return lake.FileSpec{}, fmt.Errorf("%q is %.40q, and Delta keeps a partition value only if it is UTF-8 and not empty", column.Name, text)
 		}

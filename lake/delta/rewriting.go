@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/lakefs/lakefs/internal/format/rewriting"
+	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -56,7 +57,7 @@ func (l *layout) zonelessValues(file *lake.File) string {
 	}
 	var zoneless strings.Builder
 	for i, column := range l.partitions {
-		text := lookUpFolded(texts, column.StoredName()).Text
+		text := lookUpFolded(texts, typed.StoredName(column)).Text
 		_, clock, _ := strings.Cut(text, ":")
 		if isInstant(column) && text != "" && !strings.ContainsAny(clock, "Zz+-") {
 			fmt.Fprint(&zoneless, i, " ")

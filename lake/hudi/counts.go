@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/internal/format/lookback"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -11,7 +12,7 @@ import (
 // counts tells what a write did from the statistics of the files that it wrote.
 func (w *write) counts(mergeOnRead bool) (counts lake.Counts) {
 	if w.size == 0 {
-		return lake.UnknownCounts()
+		return lineage.UnknownCounts()
 	}
 	for _, stats := range w.Stats {
 		for _, stat := range stats {

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/lakefs/lakefs/internal/format/lease"
+	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
@@ -122,10 +123,10 @@ func (t *table) Snapshot(ctx context.Context, version lake.Version) (*lake.Snaps
 // History yields the writes of the active timeline, in the order in which they
 // completed where the timeline records that.
 func (t *table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
-	return lake.Uncounted(t.CountedHistory(ctx))
+	return lineage.Uncounted(t.CountedHistory(ctx))
 }
 
-// CountedHistory implements lake.Counter.
+// CountedHistory serves lake.CountedHistory.
 func (t *table) CountedHistory(ctx context.Context) iter.Seq2[lake.CountedCommit, error] {
 	return func(yield func(lake.CountedCommit, error) bool) {
 		tl, err := t.timeline(ctx, nil)

@@ -4,15 +4,11 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"net/url"
-	"strings"
 
 	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
-
-const urlScheme = "iceberg://"
 
 // ErrUnreachable reports a catalog that gives no answer, or says that it cannot.
 // One that denies a request gives fs.ErrPermission, and one that lacks a table or a
@@ -22,30 +18,6 @@ var ErrUnreachable = icerest.ErrUnreachable
 // Catalog is an Iceberg REST catalog. It is safe for concurrent use.
 type Catalog struct {
 	client *icerest.Client
-}
-
-// IsCatalogURL reports whether a location starts with iceberg://.
-func IsCatalogURL(location string) bool {
-	return len(location) >= len(urlScheme) && strings.EqualFold(location[:len(urlScheme)], urlScheme)
-}
-
-// SplitCatalogURL takes iceberg://CATALOG/NAMESPACE…/TABLE apart. The path may end
-// at the catalog or at a namespace, and a slash in a name is written %2F.
-func SplitCatalogURL(location string) (catalog string, path []string, err error) {
-	if !IsCatalogURL(location) {
-		return "", nil, fmt.Errorf("%w: %q does not start with %s", lake.ErrInvalid, location, urlScheme)
-	}
-	parts := strings.Split(strings.TrimRight(location[len(urlScheme):], "/"), "/")
-	for _, part := range parts[1:] {
-		if plain, err := url.PathUnescape(part); err == nil {
-			part = plain
-		}
-		if part == "" || part == "." || part == ".." {
-			return "", nil, fmt.Errorf("%w: %q is no name of a namespace or table, in %q", lake.ErrInvalid, part, location)
-		}
-		path = append(path, part)
-	}
-	return parts[0], path, nil
 }
 
 // OpenCatalog connects to the catalog that pyiceberg knows by a name, from
@@ -83,7 +55,7 @@ func (c *Catalog) Tables(ctx context.Context, namespace []string) iter.Seq2[stri
 // been registered; package tables registers all.
 func (c *Catalog) Open(ctx context.Context, namespace []string, name string, options storage.Options) (lake.Table, error) {
 	if len(namespace) == 0 {
-		return nil, fmt.Errorf("%w: a table in a catalog is named as %sCATALOG/NAMESPACE/TABLE", lake.ErrInvalid, urlScheme)
+		return nil, fmt.Errorf("%w: a table in a catalog is named as %sCATALOG/NAMESPACE/TABLE", lake.ErrInvalid, icerest.URLScheme)
 	}
 	rest, err := openRESTCatalog(ctx, c.client.Table(namespace, name), options)
 	if err != nil {
@@ -92,7 +64,7 @@ func (c *Catalog) Open(ctx context.Context, namespace []string, name string, opt
 	return &table{store: rest.current.store, deletes: newCache(deleteCacheSize), catalog: rest}, nil
 }
 
-// Polled implements lake.Polled.
+// Polled tells lineage.Polled that a server has the newest version.
 func (t *table) Polled() bool {
 	_, isREST := t.catalog.(*restCatalog)
 	return isREST

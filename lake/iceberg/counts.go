@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -35,7 +36,7 @@ func (s *summary) counts() lake.Counts {
 	uncounted := number("added-delete-files") > 0 && number("added-position-deletes") == 0
 	switch {
 	case !counted || !sound:
-		return lake.UnknownCounts()
+		return lineage.UnknownCounts()
 	case values[rowsRemovedKey].Text != "":
 		counts.RowsAdded, counts.RowsRemoved = number(rowsAddedKey), number(rowsRemovedKey)
 	case s.Operation == "replace":

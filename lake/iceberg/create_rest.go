@@ -59,12 +59,12 @@ func newTableInCatalog(ctx context.Context, place writing.Place, planned *metada
 }
 
 func connectTo(ctx context.Context, location string) (*icerest.Table, error) {
-	name, path, err := SplitCatalogURL(location)
+	name, path, err := icerest.SplitURL(location)
 	if err != nil {
 		return nil, err
 	}
 	if len(path) < 2 {
-		return nil, fmt.Errorf("%w: a table in a catalog is named as %sCATALOG/NAMESPACE/TABLE", lake.ErrInvalid, urlScheme)
+		return nil, fmt.Errorf("%w: a table in a catalog is named as %sCATALOG/NAMESPACE/TABLE", lake.ErrInvalid, icerest.URLScheme)
 	}
 	catalog, err := OpenCatalog(ctx, name)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
@@ -17,10 +18,10 @@ import (
 // History yields the current snapshot and its ancestors. Snapshots that were
 // rolled back, or are on other branches, can still be read by their ids.
 func (t *table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
-	return lake.Uncounted(t.CountedHistory(ctx))
+	return lineage.Uncounted(t.CountedHistory(ctx))
 }
 
-// CountedHistory implements lake.Counter.
+// CountedHistory serves lake.CountedHistory.
 func (t *table) CountedHistory(ctx context.Context) iter.Seq2[lake.CountedCommit, error] {
 	return func(yield func(lake.CountedCommit, error) bool) {
 		meta, err := t.metadata(ctx)

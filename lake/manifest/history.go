@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/internal/format/lookback"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -26,10 +27,10 @@ func countRows(change *lake.Change) *rowCounts {
 }
 
 func (t *table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
-	return lake.Uncounted(t.history(ctx, false))
+	return lineage.Uncounted(t.history(ctx, false))
 }
 
-// CountedHistory implements lake.Counter.
+// CountedHistory serves lake.CountedHistory.
 func (t *table) CountedHistory(ctx context.Context) iter.Seq2[lake.CountedCommit, error] {
 	return t.history(ctx, true)
 }

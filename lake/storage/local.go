@@ -106,7 +106,7 @@ func (l *Local) path(name string) string {
 func (l *Local) Location() string { return l.location }
 
 // Traits implements Describer.
-func (l *Local) Traits() Traits { return LocalTraits() }
+func (l *Local) Traits() Traits { return localTraits }
 
 // Resolve implements Store.
 func (l *Local) Resolve(location string) (string, error) {

@@ -2,8 +2,6 @@ package storage
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 )
 
@@ -30,11 +28,4 @@ func OpenerFor(scheme string) Opener {
 	schemes.RLock()
 	defer schemes.RUnlock()
 	return schemes.openers[scheme]
-}
-
-// Schemes returns the registered schemes, in order.
-func Schemes() []string {
-	schemes.RLock()
-	defer schemes.RUnlock()
-	return slices.Sorted(maps.Keys(schemes.openers))
 }

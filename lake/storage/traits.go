@@ -1,5 +1,7 @@
 package storage
 
+import "github.com/lakefs/lakefs/internal/defaults"
+
 // Traits are the facts about a store by which its users adapt to it.
 type Traits struct {
 	// Remote is set if every call costs a round trip, so that a few large
@@ -12,27 +14,18 @@ type Traits struct {
 	Requests int
 }
 
-const (
-	// localRequests keeps a cold disk busy, and lets changes share journal commits.
-	localRequests = 16
-	// remoteRequests hides a round trip of tens of milliseconds behind little work.
-	remoteRequests = 64
-)
-
-// LocalTraits are those of a file system.
-func LocalTraits() Traits { return Traits{Folders: true, Requests: localRequests} }
-
-// RemoteTraits are those of an object store.
-func RemoteTraits() Traits { return Traits{Remote: true, Requests: remoteRequests} }
+var localTraits = Traits{Folders: true, Requests: defaults.LocalRequests}
 
 // Describer is a Store that declares its traits.
 type Describer interface {
+	// Traits gives the same answer each time, and makes no request.
 	Traits() Traits
 }
 
 // Wrapper is a Store that adds to another. It has the other's traits and optional
 // interfaces, such as Locker, unless it implements them itself.
 type Wrapper interface {
+	// Unwrap returns the other store.
 	Unwrap() Store
 }
 
@@ -57,9 +50,9 @@ func TraitsOf(store Store) Traits {
 		return describer.Traits()
 	}
 	if HasLocks(store) {
-		return LocalTraits()
+		return localTraits
 	}
-	return RemoteTraits()
+	return Traits{Remote: true, Requests: defaults.RemoteRequests}
 }
 
 // HasLocks reports whether a store is, or wraps, a Locker.

@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/iceberg"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
 func openInCatalog(ctx context.Context, location string, options storage.Options) (lake.Table, error) {
-	name, path, err := iceberg.SplitCatalogURL(location)
+	name, path, err := icerest.SplitURL(location)
 	if err != nil {
 		return nil, err
 	}

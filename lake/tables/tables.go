@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/delta"
 	"github.com/lakefs/lakefs/lake/hudi"
@@ -24,7 +25,7 @@ var formats = []func(context.Context, storage.Store) (lake.Table, error){
 // Open opens the table in a folder or at a store's URL. The location may also be
 // one of an Iceberg table's metadata files.
 func Open(ctx context.Context, location string, options storage.Options) (lake.Table, error) {
-	if iceberg.IsCatalogURL(location) {
+	if icerest.IsURL(location) {
 		return openInCatalog(ctx, location, options)
 	}
 	root, metadataFile := iceberg.SplitMetadataLocation(location)
@@ -44,7 +45,7 @@ func OpenStore(ctx context.Context, location string, options storage.Options) (s
 	switch open := storage.OpenerFor(scheme); {
 	case open != nil:
 		return open(ctx, location, options)
-	case iceberg.IsCatalogURL(location):
+	case icerest.IsURL(location):
 		return nil, fmt.Errorf("%w: a table in an Iceberg catalog, where a folder or a prefix in an object store is needed", lake.ErrUnsupported)
 	case location == "":
 		return nil, fmt.Errorf("%w: the table's location is empty", lake.ErrInvalid)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/lake"
-	"github.com/lakefs/lakefs/lake/iceberg"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
@@ -22,7 +22,7 @@ var logFolders = []string{"_manifest", "_delta_log", ".hoodie"}
 // iceberg://CATALOG with or without a namespace. The root may itself be a table.
 // See [lake.FindTables].
 func OpenWarehouse(ctx context.Context, location string, options storage.Options) (lake.Folder, error) {
-	if iceberg.IsCatalogURL(location) {
+	if icerest.IsURL(location) {
 		return openNamespace(ctx, location, options)
 	}
 	store, err := OpenStore(ctx, location, options)

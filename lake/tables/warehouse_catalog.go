@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/internal/format/mountpath"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/iceberg"
@@ -26,7 +27,7 @@ type catalogEntry struct {
 }
 
 func openNamespace(ctx context.Context, location string, options storage.Options) (lake.Folder, error) {
-	name, levels, err := iceberg.SplitCatalogURL(location)
+	name, levels, err := icerest.SplitURL(location)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lakefs/lakefs/lake/iceberg"
+	"github.com/lakefs/lakefs/internal/format/icerest"
 )
 
 func TestACatalogsNamesStayText(t *testing.T) {
@@ -19,7 +19,7 @@ func TestACatalogsNamesStayText(t *testing.T) {
 		}
 		seen[folder] = true
 		// No URL can name the first three.
-		if _, levels, err := iceberg.SplitCatalogURL(entry.Location()); len(seen) > 3 && (err != nil || !slices.Equal(levels, []string{name})) {
+		if _, levels, err := icerest.SplitURL(entry.Location()); len(seen) > 3 && (err != nil || !slices.Equal(levels, []string{name})) {
 			t.Errorf("%s names %q (%v), not %q", entry.Location(), levels, err, name)
 		}
 	}

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/lakefs/lakefs/internal/ingest/input"
+	"github.com/lakefs/lakefs/internal/ingest/partwriter"
 	"github.com/lakefs/lakefs/internal/remedy"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/source"
 	"github.com/lakefs/lakefs/internal/rows/transform"
 	"github.com/lakefs/lakefs/internal/rows/typed"
@@ -82,9 +84,9 @@ func (s *tableSupply) keyOf(from *lake.Snapshot, format lake.Format) lake.Key {
 		switch _, isSized := transform.Parse(string(part.Transform)); {
 		case from.Schema != nil && part.Transform != lake.Identity && from.Schema.Lookup(part.Name) != nil && format == lake.Native:
 			key = append(key, lake.KeyPart{Name: part.Name, Field: part.Name})
-		case from.Schema != nil && from.Schema.Lookup(lake.UnquoteField(part.Field)) == nil:
+		case from.Schema != nil && from.Schema.Lookup(fieldname.Unquote(part.Field)) == nil:
 			s.warned = append(s.warned, fmt.Errorf("the key's part %s is left out, since the rows have no such column", lake.Key{part}))
-		case lake.Key{part}.CheckUntyped() != nil && (format == lake.Native || !isSized):
+		case partwriter.CheckKey(lake.Key{part}) != nil && (format == lake.Native || !isSized):
 			s.warned = append(s.warned, fmt.Errorf("the key's part %s is left out, since the new table has no such transform", lake.Key{part}))
 		case format == lake.Delta && part.Transform == lake.Identity && s.mayHaveEmptyText(part):
 			s.warned = append(s.warned, fmt.Errorf("the key's part %s is left out, since Delta would turn its empty text into null", lake.Key{part}))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/internal/format/writing"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/lake"
@@ -26,11 +27,11 @@ type Destination struct {
 // Open finds the table at a location that tables.Open takes, if there is one yet.
 func Open(ctx context.Context, location string, options storage.Options) (d *Destination, err error) {
 	d = &Destination{place: writing.Place{URL: location, Options: options}}
-	if _, metadataFile := iceberg.SplitMetadataLocation(location); metadataFile != "" && !iceberg.IsCatalogURL(location) {
+	if _, metadataFile := iceberg.SplitMetadataLocation(location); metadataFile != "" && !icerest.IsURL(location) {
 		d.Table, err = tables.Open(ctx, location, options)
 		return d, err
 	}
-	if !iceberg.IsCatalogURL(location) {
+	if !icerest.IsURL(location) {
 		if d.place.Store, err = tables.OpenStore(ctx, location, options); err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/lakefs/lakefs/internal/format/writing"
 	"github.com/lakefs/lakefs/internal/ingest/colwriter"
 	"github.com/lakefs/lakefs/internal/remedy"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -151,7 +152,7 @@ func namesPart(given, own lake.KeyPart) bool {
 func checkFilter(where lake.Filter, schema *lake.Type, key lake.Key) error {
 	for _, field := range where.Spellings() {
 		_, err := schema.Resolve(field)
-		if err != nil && !slices.ContainsFunc(key, func(part lake.KeyPart) bool { return part.Name == lake.UnquoteField(field) }) {
+		if err != nil && !slices.ContainsFunc(key, func(part lake.KeyPart) bool { return part.Name == fieldname.Unquote(field) }) {
 			return err
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/lakefs/lakefs/internal/rows/arrange"
 	"github.com/lakefs/lakefs/internal/rows/coljson"
 	"github.com/lakefs/lakefs/internal/rows/column"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/source"
 	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
@@ -193,7 +194,7 @@ func (k *typedKey) join(ctx context.Context, cuts []*cut, snapshot *lake.Snapsho
 func (k *typedKey) reader(ctx context.Context, snapshot *lake.Snapshot, ids writing.Transaction) (func(context.Context, *lake.File) source.Source, error) {
 	var names []string
 	for _, path := range k.paths {
-		names = append(names, lake.QuoteField(path.Names[0]))
+		names = append(names, fieldname.Quote(path.Names[0]))
 	}
 	columns, err := source.Choose(ctx, snapshot, names)
 	if err != nil || ids == nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/lakefs/lakefs/internal/ingest/input"
 	"github.com/lakefs/lakefs/internal/rows/fieldlist"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -39,7 +40,7 @@ func splitFields(entry string) []string {
 		return []string{entry}
 	}
 	for i, name := range names {
-		names[i] = lake.SpellField(name)
+		names[i] = fieldname.Spell(name)
 	}
 	return names
 }

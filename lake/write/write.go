@@ -13,6 +13,7 @@ import (
 	"github.com/lakefs/lakefs/internal/ingest/input"
 	"github.com/lakefs/lakefs/internal/ingest/partwriter"
 	"github.com/lakefs/lakefs/internal/remedy"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/manifest"
 	"github.com/lakefs/lakefs/lake/storage"
@@ -215,7 +216,7 @@ func (o Options) check() error {
 
 // beginNative starts a transaction on the lake, which may be new.
 func (d *Destination) beginNative(ctx context.Context, key lake.Key) (table lake.Writable, _ lake.Transaction, err error) {
-	if err := key.CheckUntyped(); err != nil {
+	if err := partwriter.CheckKey(key); err != nil {
 		return nil, nil, remedy.ChooseTableFormat.For(err)
 	}
 	if d.Table == nil {
@@ -239,6 +240,6 @@ func (d *Destination) beginNative(ctx context.Context, key lake.Key) (table lake
 
 // sameButForQuotes lets a key in quotes name a lake's own, which may lack them.
 func sameButForQuotes(a, b lake.KeyPart) bool {
-	a.Field, b.Field = lake.UnquoteField(a.Field), lake.UnquoteField(b.Field)
+	a.Field, b.Field = fieldname.Unquote(a.Field), fieldname.Unquote(b.Field)
 	return a == b
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakefs/lakefs/integration/internal/corpus"
 	"github.com/lakefs/lakefs/integration/internal/harness"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
 	"github.com/lakefs/lakefs/internal/testkit/filtertest"
 	"github.com/lakefs/lakefs/internal/testkit/tabletest"
@@ -43,7 +44,7 @@ func TestSkippingInOtherEnginesTables(t *testing.T) {
 func checkQuery(t *testing.T, snapshot *lake.Snapshot, rows []string, expression, column string) {
 	filter, err := lake.ParseFilter(expression)
 	tabletest.Check(t, err)
-	typed, name := filter.Typed(snapshot.Schema), lake.UnquoteField(column)
+	typed, name := filter.Typed(snapshot.Schema), fieldname.Unquote(column)
 	picker, chosen := jsonrow.NewPicker(append(typed.Fields(), name)), jsonrow.NewPicker([]string{name})
 	var got, want []lake.Value
 	for _, row := range rows {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/lakefs/lakefs/lake"
+	"github.com/lakefs/lakefs/lake/storage"
 )
 
 // Table is a table whose commits can be gone through in order.
@@ -33,4 +34,11 @@ type Commit struct {
 // Diverged is the error for a version that a table's history no longer passes through.
 func Diverged(from, to lake.Version) error {
 	return fmt.Errorf("%w: the table was replaced or rolled back, so version %s does not lead to its version %s", lake.ErrConflict, from, to)
+}
+
+// Polled reports whether looking for a commit takes a request, to an object store or
+// to a catalog. Whoever follows the table then asks at intervals.
+func Polled(table lake.Table) bool {
+	asking, ok := table.(interface{ Polled() bool })
+	return ok && asking.Polled() || storage.TraitsOf(table.Store()).Remote
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/lakefs/lakefs/internal/format/writing"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/transform"
 	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
@@ -46,7 +47,7 @@ func Requested(key lake.Key, properties map[string]string) lake.Key {
 		if at := indexOfPart(derived, part.Name); at >= 0 && part.Transform == lake.Identity {
 			key[i] = derived[at]
 			if key[i].Transform == lake.Identity {
-				key[i].Name = lake.UnquoteField(key[i].Field)
+				key[i].Name = fieldname.Unquote(key[i].Field)
 			}
 		}
 	}
@@ -95,7 +96,7 @@ func FitKey(format writing.Format, d writing.Definition) (writing.Definition, er
 		default:
 			derived = append(derived, part)
 		}
-		fitted = append(fitted, lake.KeyPart{Name: part.Name, Field: lake.SpellField(lake.QuoteField(part.Name))})
+		fitted = append(fitted, lake.KeyPart{Name: part.Name, Field: fieldname.Spell(fieldname.Quote(part.Name))})
 	}
 	d.Key, d.Properties = fitted, withDerived(d.Properties, derived)
 	return d, nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lakefs/lakefs/internal/pipeline/spill"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
 	"github.com/lakefs/lakefs/internal/rows/lines"
 	"github.com/lakefs/lakefs/lake"
@@ -81,7 +82,7 @@ func newRowNotes(t Trial, current lake.Key) *rowNotes {
 	n := &rowNotes{keys: t.Keys, sorter: spill.NewSorter(t.Memory)}
 	named := slices.Concat(slices.Concat(t.Keys...), current)
 	for _, spelling := range t.Query.Spellings() {
-		field := lake.UnquoteField(spelling)
+		field := fieldname.Unquote(spelling)
 		part := lake.KeyPart{Name: field, Field: spelling}
 		if i := slices.IndexFunc(named, func(p lake.KeyPart) bool { return p.Name == field }); i >= 0 {
 			part = named[i]

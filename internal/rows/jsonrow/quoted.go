@@ -3,16 +3,17 @@ package jsonrow
 import (
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/lake"
 )
 
 // A dotted path finds a key "a.b" or a key b inside a, whichever comes later in
-// the row. In quotes, as lake.SpellField leaves them, it finds the first if the
+// the row. In quotes, as fieldname.Spell leaves them, it finds the first if the
 // row has it.
 
 // quotedPath returns the path inside a field's quotes, or "" if it has none.
 func quotedPath(field string) string {
-	if path := lake.UnquoteField(field); path != field && strings.Contains(path, ".") {
+	if path := fieldname.Unquote(field); path != field && strings.Contains(path, ".") {
 		return path
 	}
 	return ""

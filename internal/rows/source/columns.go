@@ -8,6 +8,7 @@ import (
 	"github.com/lakefs/lakefs/internal/format/hive"
 	"github.com/lakefs/lakefs/internal/rows/colquery"
 	"github.com/lakefs/lakefs/internal/rows/column"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -38,8 +39,8 @@ func Choose(ctx context.Context, snapshot *lake.Snapshot, names []string) (*Colu
 	if snapshot.Schema == nil {
 		var texts []string
 		for _, name := range names {
-			if name = lake.SpellField(name); !slices.Contains(c.spellings, name) {
-				c.spellings, texts = append(c.spellings, name), append(texts, lake.UnquoteField(name))
+			if name = fieldname.Spell(name); !slices.Contains(c.spellings, name) {
+				c.spellings, texts = append(c.spellings, name), append(texts, fieldname.Unquote(name))
 			}
 		}
 		for i, name := range c.spellings {
@@ -69,7 +70,7 @@ func (c *Columns) add(name string, path lake.ColumnPath, schema *lake.Type) {
 		return
 	}
 	// Of two columns with one dotted path, the one that needs quotes keeps them.
-	text := lake.UnquoteField(name)
+	text := fieldname.Unquote(name)
 	c.Names, c.paths = append(c.Names, text), append(c.paths, path)
 	c.Schema.Fields = append(c.Schema.Fields, lake.Field{
 		Name: text, Type: path.Type, Required: len(path.Names) == 1 && !path.InMap && schema.Fields[path.Indexes[0]].Required,
@@ -78,7 +79,7 @@ func (c *Columns) add(name string, path lake.ColumnPath, schema *lake.Type) {
 		if name != text {
 			quoted = last
 		}
-		c.Names[quoted] = lake.QuoteField(text)
+		c.Names[quoted] = fieldname.Quote(text)
 		c.Schema.Fields[quoted].Name = c.Names[quoted]
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
+	"github.com/lakefs/lakefs/internal/suggest"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -61,5 +62,5 @@ func checkFields(ctx context.Context, snapshot *lake.Snapshot, fields []string) 
 	if snapshot.Files.Len() == 0 {
 		return nil
 	}
-	return lake.UnknownColumn(missing[0], slices.Sorted(maps.Keys(known)))
+	return fmt.Errorf("%w: the table has no column %q%s", lake.ErrInvalid, missing[0], suggest.Hint(missing[0], slices.Sorted(maps.Keys(known))))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lakefs/lakefs/internal/rows/column"
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -16,7 +17,7 @@ func Locate(schema *lake.Type, field string) ([]int, error) {
 	path, err := schema.Resolve(field)
 	if path.InMap {
 		// No key of a map can be meant, but a column of that name may be.
-		path, err = schema.Resolve(lake.QuoteField(lake.UnquoteField(field)))
+		path, err = schema.Resolve(fieldname.Quote(fieldname.Unquote(field)))
 	}
 	switch {
 	case err != nil:
@@ -33,10 +34,10 @@ func Locate(schema *lake.Type, field string) ([]int, error) {
 func Plain(schema *lake.Type, fields []string) (plain []string) {
 	for _, field := range fields {
 		if schema == nil {
-			plain = append(plain, lake.SpellField(field))
+			plain = append(plain, fieldname.Spell(field))
 			continue
 		}
-		bare := lake.UnquoteField(field)
+		bare := fieldname.Unquote(field)
 		quotedPath, _ := Locate(schema, field)
 		if barePath, _ := Locate(schema, bare); slices.Equal(quotedPath, barePath) {
 			field = bare

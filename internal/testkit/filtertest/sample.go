@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -13,7 +14,7 @@ func Sample(t testing.TB, random *rand.Rand, schema *lake.Type, rows []string) (
 	names := pathsOf(schema, "")
 	for _, name := range names {
 		others := []lake.Value{{Kind: lake.Number, Text: "0.5"}, {Kind: lake.Text, Text: "2001-02-03"}}
-		fields = append(fields, Field{Name: lake.QuoteField(name), Values: others, Like: true})
+		fields = append(fields, Field{Name: fieldname.Quote(name), Values: others, Like: true})
 	}
 	picker := jsonrow.NewPicker(names)
 	for range min(3*len(rows), 50) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/lakefs/lakefs/internal/defaults"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
@@ -69,7 +70,9 @@ func (s *store) inUse(ctx context.Context, key string) (bool, error) {
 
 func (s *store) Location() string { return s.Service.URL(s.Root) }
 
-func (s *store) Traits() storage.Traits { return storage.RemoteTraits() }
+func (s *store) Traits() storage.Traits {
+	return storage.Traits{Remote: true, Requests: defaults.RemoteRequests}
+}
 
 func (s *store) Stat(ctx context.Context, name string) (storage.Info, error) {
 	if path.Clean(name) == "." {
