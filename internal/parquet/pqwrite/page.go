@@ -20,20 +20,22 @@ type page struct {
 	uncompressed int
 }
 
-// packer compresses pages. Packers are shared, since each is large and a leaf
-// needs one only for moments.
+// packer compresses pages. Packers are shared, since a leaf needs one only for moments.
 type packer struct {
 	codec         Codec
-	encoder       *zstd.Encoder
 	body, scratch []byte
 }
 
-var packers = sync.Pool{New: func() any {
+var packers = sync.Pool{New: func() any { return new(packer) }}
+
+// An encoder takes megabytes, so a page has one only while it is compressed, and
+// not while it waits for a processor.
+var encoders = sync.Pool{New: func() any {
 	// The options are constant and valid. The page's own checksum makes the frame's needless.
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(4*pageBytes), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
 		zstd.WithAllLitEntropyCompression(true))
-	return &packer{encoder: encoder}
+	return encoder
 }}
 
 func newPacker(codec Codec) *packer {
@@ -47,7 +49,9 @@ func (p *packer) release() { packers.Put(p) }
 // compress leaves its result in p.scratch.
 func (p *packer) compress(body []byte) (err error) {
 	if p.codec.library == nil {
-		p.scratch = p.encoder.EncodeAll(body, p.scratch[:0])
+		encoder := encoders.Get().(*zstd.Encoder)
+		p.scratch = encoder.EncodeAll(body, p.scratch[:0])
+		encoders.Put(encoder)
 	} else {
 		p.scratch, err = p.codec.library.Encode(p.scratch[:0], body)
 	}
