@@ -12,7 +12,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lakefs/lakefs/internal/format/runtoken"
 	"github.com/lakefs/lakefs/internal/landed"
 	"github.com/lakefs/lakefs/internal/parquet/pqwrite"
 	"github.com/lakefs/lakefs/lake/storage"
@@ -124,18 +123,11 @@ func (t *table) readTombstones(ctx context.Context, s *state) ([]*removeAction, 
 	return slices.Collect(maps.Values(last)), err
 }
 
-// isSpent tells the token of one run of a streaming lakefs that has long ended. Every
-// run has another, so they would pile up.
-func (t *appToken) isSpent() bool {
-	_, ofOneRun := runtoken.Began(t.App)
-	return ofOneRun && t.Updated != nil && time.Since(time.UnixMilli(*t.Updated)) > defaultRetention
-}
-
 // checkpointActions yields all that a state consists of.
 func checkpointActions(s *state, tombstones []*removeAction) iter.Seq[action] {
 	few := []action{{Protocol: s.protocol}, {Metadata: s.metadata}}
 	for _, app := range slices.Sorted(maps.Keys(s.tokens)) {
-		if token := s.tokens[app]; !token.isSpent() {
+		if token := s.liveToken(app); token != nil {
 			few = append(few, action{Token: token})
 		}
 	}

@@ -14,10 +14,7 @@ import (
 	"github.com/lakefs/lakefs/lake"
 )
 
-var (
-	_ writing.Table    = (*table)(nil)
-	_ lake.TokenKeeper = (*table)(nil)
-)
+var _ writing.Table = (*table)(nil)
 
 // rowsTransaction is a transaction that changes rows. Its layout is the draft's,
 // and it has no snapshot if it makes the table.
@@ -31,14 +28,6 @@ type rowsTransaction struct {
 	vectors map[vectorKey]*addAction
 	// restoring holds the version that a restore brings back.
 	restoring io.Closer
-}
-
-// LastToken implements lake.TokenKeeper.
-func (t *table) LastToken(_ context.Context, snapshot *lake.Snapshot, app string) (int64, bool, error) {
-	if token := stateOf(snapshot).tokens[app]; token != nil {
-		return token.Number, true, nil
-	}
-	return 0, false, nil
 }
 
 // BeginFor implements writing.Table.

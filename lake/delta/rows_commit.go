@@ -67,7 +67,7 @@ func (x *rowsTransaction) commitAfter(ctx context.Context, base *state, change l
 
 func (x *rowsTransaction) checkChange(base *state, change lake.Change, edits writing.Edits) error {
 	removes := len(change.Remove)+len(edits.Deletes) > 0
-	switch last := base.tokens[change.Token.App]; {
+	switch last := base.liveToken(change.Token.App); {
 	case last != nil && last.Number >= change.Token.Number:
 		return settle.Conflict("%q has meanwhile committed its batch %d", last.App, last.Number)
 	case removes && x.onlyAdds(), len(edits.Deletes) > 0 && !x.target.Vectors:

@@ -108,3 +108,25 @@ func TestACheckpointDropsOnlyTheTokensOfEndedStreams(t *testing.T) {
 		}
 	}
 }
+
+func TestTokensExpireAsTheTableAsks(t *testing.T) {
+	aged := func(app string, age time.Duration) object {
+		return object{"txn": object{"appId": app, "version": 7, "lastUpdated": time.Now().Add(-age).UnixMilli()}}
+	}
+	fixture := deltatest.New(t, deltatest.Metadata(map[string]string{"delta.checkpointInterval": "1", "delta.setTransactionRetentionDuration": "interval 1 hour"}),
+		aged("old", 2*time.Hour), aged("reused", 2*time.Hour), aged("young", time.Minute), object{"txn": object{"appId": "undated", "version": 7}})
+	expect := func(when string) {
+		for app, want := range map[string]bool{"old": false, "young": true, "undated": true} {
+			_, found, err := open(t, fixture).(lake.TokenKeeper).LastToken(t.Context(), latest(t, fixture), app)
+			if check(t, err); found != want {
+				t.Errorf("%s, the token of %s counts: %t", when, app, found)
+			}
+		}
+	}
+	expect("at first")
+	change := lake.Change{Operation: lake.OpAppend, Token: lake.Token{App: "reused", Number: 1}}
+	_, err := beginFor(t, open(t, fixture), writing.Intent{Operation: lake.OpAppend}).Commit(t.Context(), change)
+	check(t, err)
+	fixture.Commit(deltatest.Metadata(nil))
+	expect("after a checkpoint, and without the property")
+}

@@ -183,6 +183,15 @@ func TestATokenOutlivesExpiryAndConflictsWithItsApplication(t *testing.T) {
 	store.rival = func() { mustWrite(t, table, batch("other", 9), rows(4)...) }
 	mustWrite(t, openStore(t, store), batch("feed", 3), rows(5)...)
 	tabletest.WantRows(t, tabletest.Latest(t, table, nil), rows(1, 2, 3, 4, 5)...)
+
+	// An earlier attempt of a run lands, and expires, while the next is under way.
+	store.rival = func() {
+		mustWrite(t, table, batch(run, 2), rows(6)...)
+		mustWrite(t, table, write.Options{}, rows(7)...)
+		vacuum(t, table, retainNothing)
+	}
+	_, err = tryWrite(t, openStore(t, store), batch(run, 2), rows(6)...)
+	tabletest.WantError(t, err, lake.ErrConflict, "have expired")
 }
 
 func TestDeletedRowsCanBeErased(t *testing.T) {

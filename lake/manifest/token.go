@@ -4,17 +4,22 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strconv"
 	"time"
 	"unicode/utf8"
 
 	"github.com/lakefs/lakefs/internal/format/runtoken"
+	"github.com/lakefs/lakefs/internal/format/settle"
 	"github.com/lakefs/lakefs/lake"
 )
 
 // clockSlack is how far a writer's clock may step back while it runs.
 const clockSlack = time.Minute
 
-var _ lake.TokenKeeper = (*table)(nil)
+var (
+	_ lake.TokenKeeper = (*table)(nil)
+	_ settle.Tracer    = (*table)(nil)
+)
 
 // tokenFields are the members of a header that record tokens. They outlast an
 // erasure, as headers do. A release that does not know them leaves them out of its
@@ -40,6 +45,24 @@ func (t *table) LastToken(ctx context.Context, snapshot *lake.Snapshot, app stri
 	tokens, err := t.tokensOf(ctx, h, app)
 	number, found := tokens[app]
 	return number, found, err
+}
+
+// TraceToken implements settle.Tracer. No header is ever lost, but LastToken goes by
+// their times, which a clock that was set back can mislead.
+func (t *table) TraceToken(ctx context.Context, after lake.Version, upTo *lake.Snapshot, app string) (int64, bool, error) {
+	before, _ := strconv.ParseInt(string(after), 10, 64) // "" is 0
+	if upTo.Sequence <= before {
+		return 0, false, nil
+	}
+	h, err := t.readHeader(ctx, upTo.Sequence)
+	if err == nil {
+		h, err = t.searchBack(ctx, h, func(h *header) bool { _, found := h.Run[app]; return found || h.Version == before+1 })
+	}
+	if err != nil {
+		return 0, false, err
+	}
+	number, found := h.Run[app]
+	return number, found, nil
 }
 
 // tokensOf returns the tokens, as of a commit, among which an application's would be.

@@ -102,8 +102,7 @@ func (c *committer) commitAll(ctx context.Context, batch *input.Batch) error {
 	}
 	err := fmt.Errorf("%w\nnothing was committed", bad)
 	if c.total.Rows > 0 {
-		err = fmt.Errorf("%w\n%s before that line %s committed, up to version %s", bad,
-			units.Count(c.total.Rows, "row"), map[bool]string{true: "was", false: "were"}[c.total.Rows == 1], c.total.Version)
+		err = fmt.Errorf("%w\n%s", bad, c.progress("before that line"))
 	}
 	if remedy.Of(bad) == nil && c.Rejects == nil {
 		err = remedy.SetRowsAside.For(err)
@@ -113,13 +112,14 @@ func (c *committer) commitAll(ctx context.Context, batch *input.Batch) error {
 
 // commit tries until the rows are committed, or never can be.
 func (c *committer) commit(ctx context.Context, batch *input.Batch) error {
-	rejects := &rejectsOnce{to: c.Rejects, idle: c.total.Version != ""}
-	conflicts, unsettled := 0, false
+	rejects, doubt := &rejectsOnce{to: c.Rejects, idle: c.total.Version != ""}, new(doubt)
+	conflicts := 0
 	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
-		result, err := c.attempt(ctx, batch, rejects)
+		result, err := c.attempt(ctx, batch, rejects, doubt)
 		if err == nil {
-			if result.Skipped && unsettled {
-				result = Result{Version: result.Version, Rows: batch.Rows() - rejects.rows, RowsRejected: rejects.rows}
+			if result.Skipped && doubt.raised {
+				doubt.sent.Version, doubt.sent.RowsRejected = result.Version, rejects.rows
+				result = doubt.sent
 			}
 			c.next += batch.Rows()
 			// This notes a table that the commit has made. The next attempt reports any failure.
@@ -129,12 +129,12 @@ func (c *committer) commit(ctx context.Context, batch *input.Batch) error {
 			c.report(result)
 			return nil
 		}
-		c.knowsUnseen, unsettled = false, unsettled || errors.Is(err, lake.ErrUncertain)
+		c.knowsUnseen, doubt.raised = false, doubt.raised || errors.Is(err, lake.ErrUncertain)
 		if errors.Is(err, lake.ErrConflict) {
 			conflicts++
 		}
 		if ctx.Err() != nil || rejects.failed || !c.mayPass(ctx, err, conflicts) {
-			return err
+			return c.giveUp(batch, doubt, err)
 		}
 		if c.Stalled != nil && (!errors.Is(err, lake.ErrConflict) || errors.Is(err, anchor.ErrAbsent) || conflicts >= maxConflicts) {
 			c.Stalled(err)
@@ -142,14 +142,38 @@ func (c *committer) commit(ctx context.Context, batch *input.Batch) error {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return err
+			return c.giveUp(batch, doubt, err)
 		}
 	}
+}
+
+// giveUp says how far the session has got. The last attempt's failure does not tell what
+// became of an earlier one, so then it must not pass for one after which nothing has changed.
+func (c *committer) giveUp(batch *input.Batch, doubt *doubt, err error) error {
+	if doubt.raised {
+		before := c.next - c.Token.Number
+		err = fmt.Errorf("%w: the input's rows %d to %d may or may not be in the table, since the reply to their commit was lost, and then: %s",
+			lake.ErrUncertain, before+1, before+batch.Rows(), err.Error())
+	}
+	if c.total.Rows == 0 || errors.As(err, new(*input.Error)) {
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, c.progress("before that"))
+}
+
+func (c *committer) progress(when string) string {
+	verb := "were"
+	if c.total.Rows == 1 {
+		verb = "was"
+	}
+	return fmt.Sprintf("%s %s %s committed, up to version %s", units.Count(c.total.Rows, "row"), when, verb, c.total.Version)
 }
 
 // mayPass reports whether a failure is one that time may mend.
 func (c *committer) mayPass(ctx context.Context, err error, conflicts int) bool {
 	switch {
+	case errors.Is(err, errUntraceable):
+		return false
 	case errors.Is(err, lake.ErrUncertain), errors.Is(err, anchor.ErrAbsent):
 		return true
 	case errors.As(err, new(*input.Error)), errors.Is(err, anchor.ErrReplaced), errors.Is(err, lake.ErrInvalid), errors.Is(err, lake.ErrUnsupported):
@@ -167,7 +191,7 @@ func (c *committer) mayPass(ctx context.Context, err error, conflicts int) bool 
 }
 
 // attempt writes those of a batch's rows that the table has not seen.
-func (c *committer) attempt(ctx context.Context, batch *input.Batch, rejects *rejectsOnce) (Result, error) {
+func (c *committer) attempt(ctx context.Context, batch *input.Batch, rejects *rejectsOnce, doubt *doubt) (Result, error) {
 	if err := c.findUnseen(ctx); err != nil {
 		return Result{}, err
 	}
@@ -182,6 +206,7 @@ func (c *committer) attempt(ctx context.Context, batch *input.Batch, rejects *re
 	}
 	batch = batch.Slice(max(c.unseen, c.next)-c.next, batch.Rows())
 	options := c.Options
+	options.doubt = doubt
 	if options.Token.Number, options.tokenRows = end-1, batch.Rows(); c.Rejects != nil {
 		options.Rejects = rejects.restart(batch.Rows())
 	}
@@ -200,7 +225,6 @@ func (c *committer) findUnseen(ctx context.Context) (err error) {
 	}
 	table := c.destination.Table
 	if table == nil {
-		c.unseen = c.next
 		return nil
 	}
 	if err := c.folder.Check(table.Store()); err != nil {
@@ -217,8 +241,9 @@ func (c *committer) findUnseen(ctx context.Context) (err error) {
 		return nil
 	}
 	last, found, err := lastToken(ctx, table, latest, c.Token.App)
-	if c.unseen, c.knowsUnseen = c.next, err == nil; found {
-		c.unseen = min(last, math.MaxInt64-1) + 1
+	// Rows that the table had seen stay seen, though their token may expire.
+	if c.knowsUnseen = err == nil; found {
+		c.unseen = max(c.unseen, min(last, math.MaxInt64-1)+1)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lakefs/lakefs/internal/format/lease"
+	"github.com/lakefs/lakefs/internal/format/runtoken"
 	"github.com/lakefs/lakefs/internal/format/writing"
 	"github.com/lakefs/lakefs/internal/ingest/partwriter"
 	"github.com/lakefs/lakefs/internal/landed"
@@ -22,8 +23,9 @@ type staged struct {
 	// files hold the new rows, sorted by Path. There may be none.
 	files []*lake.File
 	token lake.Token
-	// tokenRows is that of Options. Such a token is not worth a commit of its own.
+	// tokenRows and doubt are those of Options.
 	tokenRows int64
+	doubt     *doubt
 	// operation is what an append is recorded as.
 	operation lake.Operation
 
@@ -75,7 +77,7 @@ func (s *staged) append(ctx context.Context) (Result, error) {
 			}
 			return &change, nil
 		})
-	case s.table != nil && s.token != lake.Token{} && (len(s.files) > 0 || s.tokenRows == 0):
+	case s.table != nil && s.token != lake.Token{} && (len(s.files) > 0 || s.mustRecordToken()):
 		return s.apply(ctx, &result, func(*lake.Snapshot) (*lake.Change, error) { return &change, nil })
 	case len(s.files) > 0 || s.mustCommit:
 	case s.base != nil:
@@ -87,11 +89,19 @@ func (s *staged) append(ctx context.Context) (Result, error) {
 		}
 	}
 	var err error
+	s.doubt.aboutToCommit("", result)
 	if result.Version, err = s.txn.Commit(ctx, change); err != nil {
 		return Result{}, err
 	}
 	landed.Tell(ctx, string(result.Version))
 	return result, nil
+}
+
+// mustRecordToken reports whether the token is worth a commit of its own, as one is that
+// a later run will look for.
+func (s *staged) mustRecordToken() bool {
+	_, ofOneRun := runtoken.Began(s.token.App)
+	return s.token != lake.Token{} && !ofOneRun
 }
 
 // apply commits what compute makes of the newest version, unless that has seen the
@@ -103,11 +113,13 @@ func (s *staged) apply(ctx context.Context, result *Result, compute func(*lake.S
 	}
 	defer held.Close()
 	version, err := lake.Apply(ctx, s.table, s.txn, base, func(latest *lake.Snapshot) (*lake.Change, error) {
-		if seen, err := hasSeen(ctx, s.table, latest, s.token, s.tokenRows); seen || err != nil {
+		if seen, err := hasSeen(ctx, s.table, latest, s.token, s.tokenRows, s.doubt); seen || err != nil {
 			*result = Result{Skipped: true}
 			return nil, err
 		}
-		return compute(latest)
+		change, err := compute(latest)
+		s.doubt.aboutToCommit(latest.Version, *result)
+		return change, err
 	})
 	if err != nil {
 		return Result{}, err
@@ -130,11 +142,14 @@ func (s *staged) newest(ctx context.Context) (*lake.Snapshot, io.Closer, error) 
 }
 
 // hasSeen reports whether a version has committed a token, or a later one of its application.
-func hasSeen(ctx context.Context, table lake.Table, snapshot *lake.Snapshot, token lake.Token, tokenRows int64) (bool, error) {
+func hasSeen(ctx context.Context, table lake.Table, snapshot *lake.Snapshot, token lake.Token, tokenRows int64, doubt *doubt) (bool, error) {
 	if token == (lake.Token{}) {
 		return false, nil
 	}
 	last, found, err := lastToken(ctx, table, snapshot, token.App)
+	if !found && err == nil {
+		last, found, err = doubt.trace(ctx, table, snapshot, token.App)
+	}
 	if found && last < token.Number && last > token.Number-tokenRows {
 		return false, errOverlap
 	}
@@ -182,7 +197,7 @@ func (s *staged) replace(ctx context.Context, r *remover, operation lake.Operati
 		result.before, result.tookAll, result.filesCut = latest, removal.takesAll(latest), len(removal.from)
 		result.Result = Result{Rows: countRows(files), RowsReplaced: removal.rows, FilesAdded: len(change.Add), FilesRemoved: len(change.Remove)}
 		isNewLake := latest.Sequence == 0 && s.base == nil
-		if len(change.Add)+len(removal.from) == 0 && !isNewLake && !s.mustCommit && (s.token == lake.Token{} || s.tokenRows > 0) {
+		if len(change.Add)+len(removal.from) == 0 && !isNewLake && !s.mustCommit && !s.mustRecordToken() {
 			return nil, nil
 		}
 		return change, nil

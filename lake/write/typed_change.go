@@ -48,7 +48,7 @@ func newTypedChange(table lake.Writable, txn writing.Transaction, options Option
 		txn: txn, target: txn.Target(), targetSize: options.TargetSize,
 		memory: cmp.Or(max(options.Memory, 0), defaults.Memory), jobs: cmp.Or(max(options.Jobs, 0), runtime.GOMAXPROCS(0)),
 	}
-	c.staged = staged{table: table, txn: txn, base: c.target.Snapshot, token: options.Token, tokenRows: options.tokenRows, mustCommit: table == nil, amend: c.amend}
+	c.staged = staged{table: table, txn: txn, base: c.target.Snapshot, token: options.Token, tokenRows: options.tokenRows, doubt: options.doubt, mustCommit: table == nil, amend: c.amend}
 	if c.operation = options.operation(); table != nil {
 		c.store = table.Store()
 	} else if !options.converts {

@@ -74,6 +74,8 @@ type Options struct {
 	converts bool
 	// tokenRows is set if the Token numbers rows, and counts those of this write.
 	tokenRows int64
+	// doubt is set for a batch of a session.
+	doubt *doubt
 }
 
 // CSVOptions settles what would otherwise be detected in CSV and TSV.
@@ -140,7 +142,7 @@ func (d *Destination) Write(ctx context.Context, inputs []Input, options Options
 		if err != nil {
 			return Result{}, err
 		}
-		if seen, err := hasSeen(ctx, d.Table, latest, options.Token, 0); seen || err != nil {
+		if seen, err := hasSeen(ctx, d.Table, latest, options.Token, 0, nil); seen || err != nil {
 			return Result{Version: latest.Version, Skipped: seen}, err
 		}
 	}
@@ -179,7 +181,7 @@ func (d *Destination) writeNative(ctx context.Context, rows supply, options Opti
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := mode.commit(ctx, staged{table: table, txn: txn, files: written.Files, token: options.Token, tokenRows: options.tokenRows, operation: options.operation()})
+	result, err := mode.commit(ctx, staged{table: table, txn: txn, files: written.Files, token: options.Token, tokenRows: options.tokenRows, doubt: options.doubt, operation: options.operation()})
 	result.RowsRejected = rejects.count
 	result.warn(slices.Concat(rows.warnings(), rejects.warnings(), written.Warnings(txn.Key(), result.Version == "1"))...)
 	return result, err
