@@ -107,7 +107,7 @@ func TestRandomHistories(t *testing.T) {
 			t.Parallel()
 			table, random, h := newPlace(t), rand.New(rand.NewPCG(uint64(seed), 1)), new(history)
 			h.step(t, random, table, append(flags, "--partition-by=p"))
-			follower, differ := start(t, "cat", table, "--at", h.versions[0], "--follow"), start(t, "diff", table, h.versions[0], "--follow")
+			follower, differ := harness.Start(t, "cat", table, "--at", h.versions[0], "--follow"), harness.Start(t, "diff", table, h.versions[0], "--follow")
 			for range 13 {
 				h.step(t, random, table, nil)
 			}
@@ -124,9 +124,9 @@ func TestRandomHistories(t *testing.T) {
 			}
 			const last = `{"id":99,"p":"p0","q":"q0","step":99}`
 			write(t, table, last)
-			follower.stdout.await(t, last)
-			differ.stdout.await(t, last)
-			followed := harness.Lines(follower.stdout.String())
+			follower.Out.Await(t, last)
+			differ.Out.Await(t, last)
+			followed := harness.Lines(follower.Out.String())
 			expect(t, "followed", sorted(followed), sorted(append(h.inserted, last)))
 			stepOf := func(row string) (step int) {
 				testenv.Must(fmt.Sscanf(row[strings.Index(row, "step"):], `step":%d`, &step))
@@ -134,7 +134,7 @@ func TestRandomHistories(t *testing.T) {
 			}
 			expect(t, "in the order of commits", slices.IsSortedFunc(followed, func(a, b string) int { return stepOf(a) - stepOf(b) }), true)
 			expect(t, "since", sorted(harness.Lines(harness.Run(t, "cat", table, "--since", h.versions[0]))), sorted(followed[len(h.rows[0]):]))
-			expect(t, "followed changes", sorted(apply(t, h.rows[0], harness.DecodeLines[change](t, differ.stdout.String()))),
+			expect(t, "followed changes", sorted(apply(t, h.rows[0], harness.DecodeLines[change](t, differ.Out.String()))),
 				sorted(append(h.rows[len(h.rows)-1], last)))
 		})
 	}
@@ -189,24 +189,24 @@ func TestRowsAreComparedWholeAndShownInPart(t *testing.T) {
 func TestAFollowerHoldsItsPlaceAndSaysWhereItStopped(t *testing.T) {
 	eachFormat(t, func(t *testing.T, table, format string) {
 		first := write(t, table, rows(1, 1), format).Version
-		follower := start(t, "cat", table, "--follow")
-		follower.stdout.await(t, rows(1, 1))
-		follower.pause(t)
+		follower := harness.Start(t, "cat", table, "--follow")
+		follower.Out.Await(t, rows(1, 1))
+		pause(t, follower)
 		write(t, table, rows(2, 2))
 		write(t, table, rows(3, 3))
 		harness.Run(t, "compact", table)
 		vacuum(t, table)
 		last := write(t, table, rows(4, 4)).Version
-		follower.signal(syscall.SIGCONT)
-		follower.stdout.await(t, rows(1, 4))
+		follower.Signal(syscall.SIGCONT)
+		follower.Out.Await(t, rows(1, 4))
 		harness.Eventually(t, "the follower lets vacuum have what it has printed", func() bool {
 			vacuum(t, table)
 			return try(t, "", "cat", table, "--at", first).Status != 0
 		})
-		follower.signal(syscall.SIGTERM)
-		follower.wait()
-		mentions(t, follower.stderr.String(), "--since ")
-		_, resume, _ := strings.Cut(follower.stderr.String(), "--since ")
+		follower.Signal(syscall.SIGTERM)
+		follower.Status()
+		mentions(t, follower.Err.String(), "--since ")
+		_, resume, _ := strings.Cut(follower.Err.String(), "--since ")
 		write(t, table, rows(5, 5))
 		expect(t, "rows after "+last, harness.Run(t, "cat", table, "--since", strings.Fields(resume)[0]), rows(5, 5))
 	})
@@ -230,17 +230,17 @@ func TestAVacuumedVersionIsAnError(t *testing.T) {
 func TestAReplacedTableEndsAFollower(t *testing.T) {
 	eachFormat(t, func(t *testing.T, table, format string) {
 		first := write(t, table, rows(1, 1), format).Version
-		follower := start(t, "cat", table, "--follow")
-		follower.stdout.await(t, rows(1, 1))
-		follower.pause(t)
+		follower := harness.Start(t, "cat", table, "--follow")
+		follower.Out.Await(t, rows(1, 1))
+		pause(t, follower)
 		harness.Shell(t, "", `mv "$1" "$1.old"`, table)
 		for id := 7; id <= 9; id++ {
 			write(t, table, rows(id, id), format)
 		}
-		follower.signal(syscall.SIGCONT)
-		expect(t, "status", follower.wait(), 3)
-		mentions(t, follower.stderr.String(), "replaced", "stopped at version "+first)
-		expect(t, "rows", follower.stdout.String(), rows(1, 1))
+		follower.Signal(syscall.SIGCONT)
+		expect(t, "status", follower.Status(), 3)
+		mentions(t, follower.Err.String(), "replaced", "stopped at version "+first)
+		expect(t, "rows", follower.Out.String(), rows(1, 1))
 	})
 }
 
@@ -249,11 +249,11 @@ func TestARollbackEndsAFollower(t *testing.T) {
 	table := newPlace(t)
 	first := write(t, table, rows(1, 1), "--table-format", "iceberg").Version
 	write(t, table, rows(2, 2))
-	follower := start(t, "cat", table, "--follow")
-	follower.stdout.await(t, rows(1, 2))
+	follower := harness.Start(t, "cat", table, "--follow")
+	follower.Out.Await(t, rows(1, 2))
 	harness.Run(t, "restore", table, "--to", first)
-	expect(t, "status", follower.wait(), 3)
-	mentions(t, follower.stderr.String(), "rolled back")
+	expect(t, "status", follower.Status(), 3)
+	mentions(t, follower.Err.String(), "rolled back")
 }
 
 func TestAnIdleFollowerEndsWithItsPipe(t *testing.T) {
@@ -261,7 +261,7 @@ func TestAnIdleFollowerEndsWithItsPipe(t *testing.T) {
 	table := newPlace(t)
 	write(t, table, rows(1, 1))
 	reader, writer, _ := os.Pipe()
-	var stderr output
+	var stderr harness.Printed
 	follower := harness.Command("cat", table, "--follow")
 	follower.Stdout, follower.Stderr = writer, &stderr
 	expect(t, "start", follower.Start(), nil)

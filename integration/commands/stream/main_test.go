@@ -4,13 +4,10 @@ package stream
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -92,66 +89,14 @@ func awaitRows(t *testing.T, table, want string) {
 	harness.Eventually(t, "the table has "+want, func() bool { return try(t, "", "cat", table).Stdout == want })
 }
 
-// output collects what a running process prints.
-type output struct {
-	mutex sync.Mutex
-	text  bytes.Buffer
-}
-
-func (o *output) Write(data []byte) (int, error) {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return o.text.Write(data)
-}
-
-func (o *output) String() string {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return o.text.String()
-}
-
-func (o *output) await(t *testing.T, part string) {
-	t.Helper()
-	harness.Eventually(t, "the process prints "+part, func() bool { return strings.Contains(o.String(), part) })
-}
-
-type process struct {
-	*exec.Cmd
-	stdin          io.WriteCloser
-	stdout, stderr output
-}
-
-func start(t *testing.T, args ...string) *process {
-	t.Helper()
-	p := &process{Cmd: harness.Command(args...)}
-	p.Stdout, p.Stderr, p.stdin = &p.stdout, &p.stderr, testenv.Must(p.StdinPipe())
-	if err := p.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if p.signal(syscall.SIGKILL); p.wait() != 0 && t.Failed() {
-			t.Logf("%v printed: %s", args, &p.stderr)
-		}
-	})
-	return p
-}
-
-func (p *process) send(text string)        { testenv.Must(io.WriteString(p.stdin, text)) }
-func (p *process) signal(s syscall.Signal) { _ = p.Process.Signal(s) }
-
 // pause returns once every thread has stopped.
-func (p *process) pause(t *testing.T) {
+func pause(t *testing.T, p *harness.Process) {
 	t.Helper()
-	p.signal(syscall.SIGSTOP)
+	p.Signal(syscall.SIGSTOP)
 	harness.Eventually(t, "the process stops", func() bool {
 		return !slices.ContainsFunc(testenv.Must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.Process.Pid))), func(name string) bool {
 			stat, _ := os.ReadFile(name)
 			return !bytes.Contains(stat, []byte(") T "))
 		})
 	})
-}
-
-func (p *process) wait() int {
-	_ = p.Wait()
-	return p.ProcessState.ExitCode()
 }

@@ -20,17 +20,17 @@ import (
 
 func TestRowsAreCommittedAsTheyCome(t *testing.T) {
 	eachFormat(t, func(t *testing.T, table, format string) {
-		writer := start(t, "write", table, format, "--commit-every", "10ms", "--json")
-		writer.send(rows(1, 1) + `{"id"`)
+		writer := harness.Start(t, "write", table, format, "--commit-every", "10ms", "--json")
+		writer.Send(rows(1, 1) + `{"id"`)
 		awaitRows(t, table, rows(1, 1))
-		writer.send(":2}\n\n")
+		writer.Send(":2}\n\n")
 		awaitRows(t, table, rows(1, 2))
-		writer.send("\n")
+		writer.Send("\n")
 		time.Sleep(100 * time.Millisecond)
-		_ = writer.stdin.Close()
-		expect(t, "status", writer.wait(), 0)
+		_ = writer.In.Close()
+		expect(t, "status", writer.Status(), 0)
 		expect(t, "commits, of which a quiet stream makes none", len(versions(t, table)), 2)
-		expect(t, "lines printed", len(harness.DecodeLines[written](t, writer.stdout.String())), 2)
+		expect(t, "lines printed", len(harness.DecodeLines[written](t, writer.Out.String())), 2)
 	})
 }
 
@@ -70,10 +70,10 @@ func TestEveryFormStreams(t *testing.T) {
 			t.Run(name+"/"+format, func(t *testing.T) {
 				t.Parallel()
 				table := newPlace(t)
-				writer := start(t, "write", table, "--table-format", format, "--commit-every", "10ms")
-				writer.send(parts[0])
+				writer := harness.Start(t, "write", table, "--table-format", format, "--commit-every", "10ms")
+				writer.Send(parts[0])
 				awaitRows(t, table, first)
-				writer.send(parts[1])
+				writer.Send(parts[1])
 				awaitRows(t, table, first+second)
 			})
 		}
@@ -83,11 +83,11 @@ func TestEveryFormStreams(t *testing.T) {
 func TestASignalCommitsTheWholeRows(t *testing.T) {
 	eachFormat(t, func(t *testing.T, table, format string) {
 		for i, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
-			writer := start(t, "write", table, format, "--commit-every", "1h")
+			writer := harness.Start(t, "write", table, format, "--commit-every", "1h")
 			// More than a pipe holds, so the writer has read the rows and is past its start.
-			writer.send(rows(10*i+1, 10*i+10) + `{"id":` + strings.Repeat(" ", 1<<20))
-			writer.signal(signal)
-			expect(t, "status", writer.wait(), 0)
+			writer.Send(rows(10*i+1, 10*i+10) + `{"id":` + strings.Repeat(" ", 1<<20))
+			writer.Signal(signal)
+			expect(t, "status", writer.Status(), 0)
 			expect(t, "rows", harness.Run(t, "cat", table), rows(1, 10*i+10))
 		}
 	})
@@ -96,8 +96,8 @@ func TestASignalCommitsTheWholeRows(t *testing.T) {
 func TestAFullFileIsCommittedEarly(t *testing.T) {
 	t.Parallel()
 	table := newPlace(t)
-	writer := start(t, "write", table, "--commit-every", "1h", "--target-size", "1KiB")
-	writer.send(rows(1, 200))
+	writer := harness.Start(t, "write", table, "--commit-every", "1h", "--target-size", "1KiB")
+	writer.Send(rows(1, 200))
 	awaitRows(t, table, rows(1, 200))
 }
 
@@ -109,16 +109,16 @@ func TestABadRow(t *testing.T) {
 		expect(t, "rows", harness.Run(t, "cat", table), rows(1, 3))
 
 		table, rejects := newPlace(t), filepath.Join(t.TempDir(), "bad")
-		writer := start(t, "write", table, format, "--format", "jsonl", "--commit-every", "10ms", "--rejects", rejects)
-		writer.send("oops\n")
-		writer.stderr.await(t, "line 1")
-		writer.send(rows(1, 1))
+		writer := harness.Start(t, "write", table, format, "--format", "jsonl", "--commit-every", "10ms", "--rejects", rejects)
+		writer.Send("oops\n")
+		writer.Err.Await(t, "line 1")
+		writer.Send(rows(1, 1))
 		awaitRows(t, table, rows(1, 1))
 		commits := len(versions(t, table))
-		writer.send("[]\n")
-		writer.stderr.await(t, "line 3")
+		writer.Send("[]\n")
+		writer.Err.Await(t, "line 3")
 		expect(t, "commits after a batch of bad rows", len(versions(t, table)), commits)
-		writer.send(rows(2, 2))
+		writer.Send(rows(2, 2))
 		awaitRows(t, table, rows(1, 2))
 		expect(t, "rejects", string(testenv.Must(os.ReadFile(rejects))), "oops\n[]\n")
 	})
@@ -134,9 +134,9 @@ func TestABadCSVRowIsFoundByItsLine(t *testing.T) {
 
 func TestAStreamUpserts(t *testing.T) {
 	eachFormat(t, func(t *testing.T, table, format string) {
-		writer := start(t, "write", table, format, "--commit-every", "10ms", "--upsert", "id")
+		writer := harness.Start(t, "write", table, format, "--commit-every", "10ms", "--upsert", "id")
 		for _, row := range []string{`{"id":1,"v":"a"}` + "\n", `{"id":1,"v":"b"}` + "\n"} {
-			writer.send(`{"id":1,"v":"old"}` + "\n" + row)
+			writer.Send(`{"id":1,"v":"old"}` + "\n" + row)
 			awaitRows(t, table, row)
 		}
 	})
@@ -176,30 +176,30 @@ func TestKillLeavesWholeCommitsAndTheStreamResumes(t *testing.T) {
 		const total = 20_000
 		args := []string{"write", table, format, "--commit-every", "5ms", "--txn", "log:1", "--target-size", "16KiB"}
 		for round := range 3 {
-			writer := start(t, args...)
+			writer := harness.Start(t, args...)
 			go func() {
 				for id := 1; id < total; id += 100 {
-					_, _ = io.WriteString(writer.stdin, rows(id, id+99))
+					_, _ = io.WriteString(writer.In, rows(id, id+99))
 					time.Sleep(time.Millisecond)
 				}
 			}()
 			harness.Eventually(t, "a commit", func() bool {
-				return writer.stdout.String() != "" || try(t, "", "cat", table, "--count").Stdout == fmt.Sprintln(total)
+				return writer.Out.String() != "" || try(t, "", "cat", table, "--count").Stdout == fmt.Sprintln(total)
 			})
 			time.Sleep(time.Duration(3*round) * time.Millisecond)
-			writer.signal(syscall.SIGKILL)
-			writer.wait()
+			writer.Signal(syscall.SIGKILL)
+			writer.Status()
 			got := harness.Lines(harness.Run(t, "cat", table))
 			expect(t, "rows after a kill", sorted(got), sorted(harness.Lines(rows(1, len(got)))))
 		}
 		// Two at once, whose batches end at different rows.
-		rival := start(t, args...)
+		rival := harness.Start(t, args...)
 		go func() {
-			_, _ = io.WriteString(rival.stdin, rows(1, total))
-			_ = rival.stdin.Close()
+			_, _ = io.WriteString(rival.In, rows(1, total))
+			_ = rival.In.Close()
 		}()
 		harness.Pipe(t, rows(1, total), args[:7]...)
-		expect(t, "status", rival.wait(), 0)
+		expect(t, "status", rival.Status(), 0)
 		expect(t, "rows", sorted(harness.Lines(harness.Run(t, "cat", table))), sorted(harness.Lines(rows(1, total))))
 		harness.Run(t, "verify", table)
 	})
@@ -207,30 +207,30 @@ func TestKillLeavesWholeCommitsAndTheStreamResumes(t *testing.T) {
 
 func TestAnAbsentTableHoldsTheStreamBack(t *testing.T) {
 	eachFormat(t, func(t *testing.T, table, format string) {
-		writer := start(t, "write", table, format, "--commit-every", "10ms")
-		writer.send(rows(1, 1))
-		writer.stdout.await(t, "wrote 1 row")
-		writer.send(rows(2, 3))
-		writer.stdout.await(t, "wrote 2 rows")
+		writer := harness.Start(t, "write", table, format, "--commit-every", "10ms")
+		writer.Send(rows(1, 1))
+		writer.Out.Await(t, "wrote 1 row")
+		writer.Send(rows(2, 3))
+		writer.Out.Await(t, "wrote 2 rows")
 		harness.Shell(t, "", `mv "$1" "$1.away"`, table)
-		writer.send(rows(4, 5))
-		writer.stderr.await(t, "holding the input back")
+		writer.Send(rows(4, 5))
+		writer.Err.Await(t, "holding the input back")
 		harness.Shell(t, "", `mv -T "$1.away" "$1"`, table)
 		awaitRows(t, table, rows(1, 5))
 
 		harness.Shell(t, "", `mv "$1" "$1.old"`, table)
 		write(t, table, rows(9, 9), format)
-		writer.send(rows(6, 6))
-		expect(t, "status once the table is replaced", writer.wait(), 3)
+		writer.Send(rows(6, 6))
+		expect(t, "status once the table is replaced", writer.Status(), 3)
 	})
 }
 
 func TestAutoCompactKeepsFilesFew(t *testing.T) {
 	eachFormat(t, func(t *testing.T, table, format string) {
-		writer := start(t, "write", table, format, "--commit-every", "5ms", "--auto-compact", "30ms")
+		writer := harness.Start(t, "write", table, format, "--commit-every", "5ms", "--auto-compact", "30ms")
 		for id := 1; id <= 8; id++ {
-			writer.send(rows(id, id))
-			harness.Eventually(t, "a commit", func() bool { return strings.Count(writer.stdout.String(), "\n") == id })
+			writer.Send(rows(id, id))
+			harness.Eventually(t, "a commit", func() bool { return strings.Count(writer.Out.String(), "\n") == id })
 		}
 		harness.Eventually(t, "few files", func() bool { return len(harness.Lines(harness.Run(t, "ls", table, "--json"))) <= 3 })
 		expect(t, "rows", sorted(harness.Lines(harness.Run(t, "cat", table))), sorted(harness.Lines(rows(1, 8))))
