@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/lakefs/lakefs/internal/suggest"
 )
@@ -32,15 +31,20 @@ type holdings struct {
 
 func (c *condition) doubt(snapshot *Snapshot) error {
 	name := c.field.name
-	inKey := slices.ContainsFunc(snapshot.Key, func(part KeyPart) bool { return part.Name == name })
+	inKey := slices.ContainsFunc(snapshot.Key, c.names)
 	if path := c.field.path; path != nil && path.Type != nil {
-		return c.doubtColumn(path.Type.Kind)
+		if path.Type.Kind == TypeString {
+			return c.doubtKinds(holdings{digits: true})
+		}
+		return c.misfitOf(path.Type.Kind)
 	}
 	if inKey && snapshot.Schema != nil && predatesLevel(snapshot.Files, name) {
 		return fmt.Errorf("some files are of an earlier partition key, and %q is null for their rows; filter on the column that it comes from", name)
 	}
-	if snapshot.Schema != nil && c.spellsHourWithT(snapshot.Key) {
-		return fmt.Errorf("%q spells an hour as 2026-01-31-23, and is compared as text; write it so", name)
+	if snapshot.Schema != nil {
+		if misfit := c.misfit(snapshot.Schema, snapshot.Key); misfit != nil {
+			return misfit
+		}
 	}
 	var held holdings
 	for file := range snapshot.Files.All() {
@@ -64,12 +68,6 @@ func (c *condition) doubt(snapshot *Snapshot) error {
 		return fmt.Errorf("no row has a value for %q%s", name, suggest.Hint(name, known))
 	}
 	return nil
-}
-
-// spellsHourWithT is for an hour that is no column, as in Iceberg.
-func (c *condition) spellsHourWithT(key Key) bool {
-	return slices.ContainsFunc(key, func(part KeyPart) bool { return part.Name == c.field.name && part.Transform == ByHour }) &&
-		slices.ContainsFunc(c.literals, func(l literal) bool { return strings.Contains(l.text, "T") })
 }
 
 // predatesLevel reports whether any file's partition lacks a level.
@@ -110,36 +108,10 @@ func (h *holdings) addText(value Value) {
 	h.digits, h.words = h.digits || err == nil, h.words || err != nil
 }
 
-func (c *condition) doubtColumn(kind TypeKind) error {
-	switch kind {
-	case TypeInt, TypeUint, TypeFloat, TypeDecimal:
-		return c.doubtKinds(holdings{numbers: true})
-	case TypeBool, TypeStruct, TypeList, TypeMap:
-		return c.doubtKinds(holdings{others: true})
-	case TypeString:
-		return c.doubtKinds(holdings{digits: true})
-	case TypeDate, TypeTimestamp:
-		for _, l := range c.literals {
-			if !startsAsTime(l.text) && c.pattern == nil {
-				return fmt.Errorf("%q holds dates, and '%s' is none, so they are compared as text; write it as 2026-01-31", c.field.name, l.text)
-			}
-		}
-	}
-	return nil
-}
-
-// startsAsTime allows a year or a month alone, which sort rightly among dates.
-func startsAsTime(text string) bool {
-	return slices.ContainsFunc([]string{"", "-01", "-01-01"}, func(rest string) bool {
-		_, ok := parseTime(text + rest)
-		return ok
-	})
-}
-
 func (c *condition) doubtKinds(held holdings) error {
 	name, hasText := c.field.name, held.digits || held.words
 	if c.pattern != nil && !hasText {
-		return fmt.Errorf("%q holds no text, and LIKE matches only text", name)
+		return fmt.Errorf("%q holds no text, and LIKE matches only text; use =, < or BETWEEN", name)
 	}
 	for _, l := range c.literals {
 		_, err := strconv.ParseFloat(l.text, 64)
@@ -152,7 +124,7 @@ func (c *condition) doubtKinds(held holdings) error {
 			return fmt.Errorf("%q holds numbers, but '%s' is text, which no number equals or compares with; "+
 				"write a number without quotes, as JSON does", name, l.text)
 		case held.numbers:
-			return fmt.Errorf("%q holds numbers, and '%s' is not one, so they cannot be compared", name, l.text)
+			return fmt.Errorf("%q holds numbers, and '%s' is not one, so they cannot be compared; write a number", name, l.text)
 		default:
 			return fmt.Errorf("%q holds booleans, objects or arrays, which cannot be compared with '%s'; "+
 				"write true or false without quotes, or name a field inside it", name, l.text)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -41,7 +40,8 @@ func defineDelete(flags *pflag.FlagSet) action {
 			return err
 		}
 		return tableFlags.read(ctx, args[0], "", func(table lake.Table, snapshot *lake.Snapshot) error {
-			if snapshot.Schema == nil || !slices.ContainsFunc(where.Typed(snapshot.Schema).Paths(), isUnknown) {
+			// A filter that Delete refuses needs no warning first.
+			if where.Check(snapshot.Schema, snapshot.Key) == nil {
 				explainAll(where.Doubts(snapshot))
 			}
 			progress, stop := out.startProgress("searching")
@@ -61,9 +61,6 @@ func defineDelete(flags *pflag.FlagSet) action {
 		})
 	})
 }
-
-// isUnknown is for a column that Delete refuses, so that no warning need come first.
-func isUnknown(path lake.ColumnPath) bool { return path.Type == nil }
 
 func printDeleted(out *changeOutput, result write.DeleteResult, dryRun bool) error {
 	rows, files := units.Count(result.RowsDeleted, "row"), units.Count(result.FilesRemoved, "file")

@@ -42,8 +42,8 @@ func (d *Destination) Convert(ctx context.Context, from *lake.Snapshot, options 
 		return Result{}, fmt.Errorf("%w: %s is a table already, and a conversion makes a new one", lake.ErrInvalid, d.Location())
 	}
 	format, err := d.format(options.TableFormat)
-	if err == nil && from.Schema != nil {
-		err = checkFilter(options.Where, from.Schema, from.Key)
+	if err == nil {
+		err = options.Where.Check(from.Schema, from.Key)
 	}
 	if err != nil {
 		return Result{}, err

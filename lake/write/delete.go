@@ -37,7 +37,8 @@ type DeleteResult struct {
 }
 
 // Delete removes the rows that a filter selects, in one commit. The other rows
-// keep their order, and in a native lake their bytes.
+// keep their order, and in a native lake their bytes. On a table with a schema the
+// filter must pass [lake.Filter.Check].
 func Delete(ctx context.Context, table lake.Table, where lake.Filter, options DeleteOptions) (DeleteResult, error) {
 	writable, err := changeable(table)
 	if err != nil {
@@ -80,7 +81,7 @@ func beginDelete(ctx context.Context, table lake.Writable, where lake.Filter, op
 	}
 	c := newTypedChange(table, txn, Options{Memory: options.Memory, Jobs: options.Jobs})
 	c.operation = lake.OpDelete
-	if err := checkFilter(where, c.base.Schema, c.base.Key); err != nil {
+	if err := where.Check(c.base.Schema, c.base.Key); err != nil {
 		_ = txn.Close()
 		return nil, nil, err
 	}

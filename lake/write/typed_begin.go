@@ -10,7 +10,6 @@ import (
 	"github.com/lakefs/lakefs/internal/format/writing"
 	"github.com/lakefs/lakefs/internal/ingest/colwriter"
 	"github.com/lakefs/lakefs/internal/remedy"
-	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/internal/rows/typed"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -146,15 +145,4 @@ func (w *typedWrite) checkFits(table lake.Table, txn writing.Transaction) error 
 // namesPart also lets a part stand for the generated column of its name.
 func namesPart(given, own lake.KeyPart) bool {
 	return sameButForQuotes(given, own) || given.Name == own.Name && own.Transform == lake.Identity
-}
-
-// checkFilter refuses a field that is neither a column nor a level of the key.
-func checkFilter(where lake.Filter, schema *lake.Type, key lake.Key) error {
-	for _, field := range where.Spellings() {
-		_, err := schema.Resolve(field)
-		if err != nil && !slices.ContainsFunc(key, func(part lake.KeyPart) bool { return part.Name == fieldname.Unquote(field) }) {
-			return err
-		}
-	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/lakefs/lakefs/internal/testkit/faultstore"
 	"github.com/lakefs/lakefs/internal/testkit/icebergtest"
 	"github.com/lakefs/lakefs/internal/testkit/tabletest"
+	"github.com/lakefs/lakefs/internal/testkit/testenv"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 	"github.com/lakefs/lakefs/lake/tables"
@@ -155,6 +157,62 @@ func TestAnHourThatIcebergSpellsOtherwiseIsWarnedOf(t *testing.T) {
 		tabletest.Check(t, err)
 		if doubts := where.Doubts(latest); len(doubts) != want {
 			t.Errorf("%s: got %v, want %d warnings", text, doubts, want)
+		}
+	}
+}
+
+func TestAFilterWithAValueThatItsColumnCannotHoldChangesNothing(t *testing.T) {
+	const row = `{"id":1,"price":1.5,"ratio":0.5,"paid":true,"day":"2026-01-31","ts":"2026-01-31T23:00:00Z","name":"7",` +
+		`"user":{"age":3},"blob":"AP8=","at":"09:30:00","uuid":"f79c3e09-677c-4bbd-a479-3f349cb785e7"}`
+	type filters struct{ refused, taken []string }
+	columns := filters{
+		refused: []string{
+			"id != '1'", "NOT id = '1'", "id NOT IN (1, '2')", "id != one", "id != 01", "id NOT LIKE '1%'", "id NOT BETWEEN '1' AND 2",
+			"id = 1 OR NOT (name = x AND price = '1.5')", "ratio != nan", "paid != yes", "paid != 1", "user != true", "user.age != '3'",
+			"day != 31.01.2026", "day != 2026-01", "day > 2025", "NOT day <= 2025", "day != 2026-01-31T05:00:00", "ts > 1700000000", "blob != 'x'",
+		},
+		taken: []string{
+			"id != 1", "id > 1.5", "price = 1.50", "ratio != 'NaN'", "paid != 'true'", "name != 7", "name > 10", "user IS NULL", "user.age != 3",
+			"day != 2026/01/31", "day >= 2026", "NOT day < 2026-02", "day < 2026-01-31T05:00:00", "day != 290000-12-30", "day LIKE '2026%'",
+			"ts != '2026-01-31 23:00'", "ts > 2026-01-31", "blob != 'AP8='",
+		},
+	}
+	iceberg := filters{
+		refused: []string{"b != '1'", "ten != '0'", "h < 2026-01-31T05", "h != 2026-01-31", "d != 2026/01/31", "at != 9:30", "uuid != F79C3E09-677C-4BBD-A479-3F349CB785E7"},
+		taken:   []string{"b != 1", "ten != 0", "h != 2026-01-31-23", "h < 2026-01-31", "d != 2026-01-31", "at < 09:30", "uuid != f79c3e09-677c-4bbd-a479-3f349cb785e7"},
+	}
+	for format, own := range map[lake.Format]filters{lake.Delta: {}, lake.Iceberg: iceberg} {
+		ctx, store := t.Context(), faultstore.Healthy(t, t.TempDir())
+		options := write.Options{TableFormat: format, Types: "price:decimal(9,2),day:date,ts:timestamp,blob:binary"}
+		if format == lake.Iceberg {
+			options.Types += ",at:time,uuid:uuid"
+			options.Key = testenv.Must(lake.ParseKey("b=bucket(4,id),ten=truncate(10,user.age),h=hour(ts),d=date(day)"))
+		}
+		_, err := write.Write(ctx, store, inputOf(row), options)
+		tabletest.Check(t, err)
+		table, before, _ := newestOf(t, store)
+		for _, text := range slices.Concat(columns.refused, own.refused) {
+			where := testenv.Must(lake.ParseFilter(text))
+			_, deleting := write.Delete(ctx, table, where, write.DeleteOptions{})
+			_, overwriting := write.Write(ctx, store, nil, write.Options{Overwrite: true, Where: where})
+			_, converting := testenv.Must(write.Open(ctx, t.TempDir(), storage.Options{})).Convert(ctx, before, write.ConvertOptions{Where: where})
+			fields := where.Fields()
+			for i, err := range []error{deleting, overwriting, converting} {
+				if !errors.Is(err, lake.ErrInvalid) || !strings.Contains(err.Error(), strconv.Quote(fields[len(fields)-1])+" holds") {
+					t.Errorf("%s, %s, change %d: got %v, want a refusal that names the column", format, text, i, err)
+				}
+			}
+			if len(where.Doubts(before)) == 0 {
+				t.Errorf("%s, %s: readers are not warned", format, text)
+			}
+		}
+		for _, text := range slices.Concat(columns.taken, own.taken) {
+			if _, err := write.Delete(ctx, table, testenv.Must(lake.ParseFilter(text)), write.DeleteOptions{DryRun: true}); err != nil {
+				t.Errorf("%s, %s: %v", format, text, err)
+			}
+		}
+		if _, after, _ := newestOf(t, store); after.Version != before.Version {
+			t.Errorf("%s: version %s was committed", format, after.Version)
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (w *typedWrite) toTable(ctx context.Context, table lake.Table) (Result, err
 func (w *typedWrite) run(ctx context.Context, c *typedChange) (result Result, err error) {
 	defer c.txn.Close()
 	c.mustCommit = c.mustCommit || w.addsColumns
-	if err := checkFilter(w.Where, c.target.Schema, c.txn.Key()); err != nil {
+	if err := w.Where.Check(c.target.Schema, c.txn.Key()); err != nil {
 		return Result{}, err
 	}
 	rejects := newRejects(w.Rejects)

@@ -48,6 +48,15 @@ func wantSorted(t *testing.T, table, rows string) {
 	want(t, "rows", fmt.Sprint(harness.SortedLines(harness.Run(t, "cat", table))), fmt.Sprint(harness.SortedLines(rows)))
 }
 
+func TestTypedDeleteRefusesTextForANumber(t *testing.T) {
+	for _, format := range []string{"delta", "iceberg"} {
+		table, rows := filepath.Join(t.TempDir(), "table"), tagged("old", 1, 1, 2)
+		write(t, table, rows, "--table-format", format)
+		harness.Fails(t, 2, `"id" holds numbers, but '1' is text`, "delete", table, "--where", "id != '1'")
+		wantSorted(t, table, rows)
+	}
+}
+
 func TestTypedDeleteTouchesOnlyWhatItMust(t *testing.T) {
 	eachKind(t, func(t *testing.T, table string, vectors bool) {
 		expected := result{RowsDeleted: 3, FilesRemoved: 2, FilesAdded: 1}
