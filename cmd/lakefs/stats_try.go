@@ -45,10 +45,7 @@ func (f trialFlags) run(ctx context.Context, table lake.Table, snapshot *lake.Sn
 		warnOfMissing(snapshot, key.Fields())
 		trial.Keys = append(trial.Keys, key)
 	}
-	// The query may name a field that only a tried key derives.
-	tried := *snapshot
-	tried.Key = slices.Concat(snapshot.Key, slices.Concat(trial.Keys...))
-	explainAll(trial.Query.Doubts(&tried))
+	explainAll(trial.Query.Doubts(withLevels(*snapshot, trial.Keys)))
 	var packing lake.Packing
 	if writable, ok := table.(lake.Writable); ok {
 		packing, _ = writable.Packing(snapshot) // a table that cannot be written still has a layout
@@ -71,6 +68,19 @@ func (f trialFlags) run(ctx context.Context, table lake.Table, snapshot *lake.Sn
 		printOutcomes(out, outcomes, !trial.Query.Empty())
 	}
 	return out.flush()
+}
+
+// withLevels lets a query name a field that only a tried key derives.
+func withLevels(snapshot lake.Snapshot, tried []lake.Key) *lake.Snapshot {
+	levels := slices.Concat(slices.Concat(tried...), snapshot.Key)
+	snapshot.Key = nil
+	for _, part := range levels {
+		snapshot.Key = append(snapshot.Key, lake.KeyPart{Name: part.Name})
+	}
+	if snapshot.Schema != nil {
+		snapshot.Files = lake.NewFileSet(nil) // or they would be taken for files of an earlier key
+	}
+	return &snapshot
 }
 
 func printOutcomes(out *listing, outcomes []shape.Outcome, withQuery bool) {

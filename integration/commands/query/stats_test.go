@@ -82,6 +82,28 @@ func TestTriedKeysForetellRepartition(t *testing.T) {
 	}
 }
 
+func TestTriedBucketsAndTruncationsForetellRepartition(t *testing.T) {
+	var rows strings.Builder
+	for id := range 40 {
+		fmt.Fprintf(&rows, `{"id":%d,"name":"%dx"}`+"\n", id, id%5)
+	}
+	table := filepath.Join(t.TempDir(), "table")
+	harness.Pipe(t, rows.String(), "write", table, "--table-format", "iceberg")
+	const key, query = "b=bucket(3,id),n=truncate(1,name)", "b=1 AND n != 2"
+	trial := harness.Exec(t, harness.Command("stats", table, "--json", "--try-key", key, "--where", query))
+	if trial.Stderr != "" {
+		t.Fatalf("the trial says %q", trial.Stderr)
+	}
+	tried := harness.DecodeLines[shape](t, trial.Stdout)[0]
+	harness.Run(t, "repartition", table, "--by", key)
+	partitions, opened := harness.JSON[shape](t, "stats", table).Partitions, len(listFiles(t, table, "--where", query))
+	if tried.Partitions != partitions || tried.Opened != opened || opened == 0 {
+		t.Errorf("foretold %+v, got %d partitions and %d files opened", tried, partitions, opened)
+	}
+	harness.Fails(t, 2, `no column "idd"`, "stats", table, "--try-key", "b=bucket(3,idd)")
+	harness.Fails(t, 2, "a native lake has no schema", "stats", weekLake(t), "--try-key", "b=bucket(3,day)")
+}
+
 func TestTriedKeysOnFlights(t *testing.T) {
 	table := filepath.Join(t.TempDir(), "lake")
 	harness.Run(t, "write", table, testenv.Shared(t, "data/flights.jsonl.gz"))

@@ -36,7 +36,10 @@ type Outcome struct {
 // many partitions as there are rows, so a note of each row goes through a sorter.
 func (t Trial) Run(ctx context.Context, snapshot *lake.Snapshot) ([]Outcome, error) {
 	t.Query = t.Query.Typed(snapshot.Schema)
-	notes := newRowNotes(t, snapshot.Key)
+	notes, err := newRowNotes(t, snapshot)
+	if err != nil {
+		return nil, err
+	}
 	defer notes.sorter.Close()
 	var stored int64
 	for file := range snapshot.Files.All() {
@@ -55,7 +58,7 @@ func (t Trial) Run(ctx context.Context, snapshot *lake.Snapshot) ([]Outcome, err
 	for i, key := range t.Keys {
 		simulations[i] = newSimulation(t, key, float64(stored)/float64(max(notes.jsonBytes, 1)))
 	}
-	err := notes.each(func(key int, folder []byte, size int64, values []lake.Value) error {
+	err = notes.each(func(key int, folder []byte, size int64, values []lake.Value) error {
 		simulations[key].add(folder, size, values)
 		return ctx.Err()
 	})
@@ -69,28 +72,41 @@ func (t Trial) Run(ctx context.Context, snapshot *lake.Snapshot) ([]Outcome, err
 // rowNotes holds, for each key and row, the row's folder, its size and its
 // values for the query.
 type rowNotes struct {
-	keys []lake.Key
-	// query says where each of the query's fields comes from.
+	keys []triedKey
+	// query says where each of the query's fields comes from, and derives how.
 	query       lake.Key
+	derives     []derive
 	picker      *jsonrow.Picker
 	sorter      *spill.Sorter
 	jsonBytes   int64
 	place, note []byte
 }
 
-func newRowNotes(t Trial, current lake.Key) *rowNotes {
-	n := &rowNotes{keys: t.Keys, sorter: spill.NewSorter(t.Memory)}
-	named := slices.Concat(slices.Concat(t.Keys...), current)
+func newRowNotes(t Trial, snapshot *lake.Snapshot) (*rowNotes, error) {
+	n := &rowNotes{}
+	for _, key := range t.Keys {
+		tried, err := newTriedKey(key, snapshot.Schema)
+		if err != nil {
+			return nil, err
+		}
+		n.keys = append(n.keys, tried)
+	}
+	named := slices.Concat(slices.Concat(t.Keys...), snapshot.Key)
 	for _, spelling := range t.Query.Spellings() {
 		field := fieldname.Unquote(spelling)
 		part := lake.KeyPart{Name: field, Field: spelling}
 		if i := slices.IndexFunc(named, func(p lake.KeyPart) bool { return p.Name == field }); i >= 0 {
 			part = named[i]
 		}
-		n.query = append(n.query, part)
+		derive, err := newDerive(part, snapshot.Schema)
+		if err != nil {
+			derive = part.Value
+		}
+		n.query, n.derives = append(n.query, part), append(n.derives, derive)
 	}
 	n.picker = jsonrow.NewPicker(slices.Concat(t.Query.Spellings(), n.query.Fields(), slices.Concat(t.Keys...).Fields()))
-	return n
+	n.sorter = spill.NewSorter(t.Memory)
+	return n, nil
 }
 
 func (n *rowNotes) add(file *lake.File, row []byte) error {
@@ -104,30 +120,30 @@ func (n *rowNotes) add(file *lake.File, row []byte) error {
 		// As in a filter, a row's own field outranks a derived value of that name.
 		value := values[i]
 		if value.Kind == lake.Null {
-			value = queryValue(file, part, values[len(n.query)+i])
+			value = queryValue(file, part, n.derives[i], values[len(n.query)+i])
 		}
 		n.note = append(binary.AppendUvarint(append(n.note, byte(value.Kind)), uint64(len(value.Text))), value.Text...)
 	}
 	values = values[2*len(n.query):]
 	for i, key := range n.keys {
-		partition, err := key.Partition(values[:len(key)])
+		folder, err := key.folder(values[:len(key.Key)])
 		if err != nil {
-			return fmt.Errorf("the key %s does not fit a row of %s: %w", key, file.Path, err)
+			return fmt.Errorf("the key %s does not fit a row of %s: %w", key.Key, file.Path, err)
 		}
-		n.place = append(binary.BigEndian.AppendUint32(n.place[:0], uint32(i)), partition.Folder()...)
+		n.place = append(binary.BigEndian.AppendUint32(n.place[:0], uint32(i)), folder...)
 		if err := n.sorter.Add(n.place, n.note); err != nil {
 			return err
 		}
-		values = values[len(key):]
+		values = values[len(key.Key):]
 	}
 	return nil
 }
 
-func queryValue(file *lake.File, part lake.KeyPart, field lake.Value) lake.Value {
+func queryValue(file *lake.File, part lake.KeyPart, derive derive, field lake.Value) lake.Value {
 	if part.Transform == lake.Identity {
 		return field
 	}
-	value, err := part.Value(field)
+	value, err := derive(field)
 	// Only the file knows the value of another engine's transform.
 	if i := slices.IndexFunc(file.Partition, func(p lake.PartitionValue) bool { return p.Name == part.Name }); err != nil && i >= 0 {
 		return file.Partition[i].Value
