@@ -28,7 +28,7 @@ rewritten if it is compressed, lacks a final newline, or its rows lack the parti
 }
 
 func defineImport(flags *pflag.FlagSet) action {
-	dryRun, budget, out, table := dryRunFlag(flags), defineBudget(flags), defineChangeOutput(flags), defineChangedTable(flags)
+	dryRun, budget, out, table := dryRunFlag(flags), defineBudget(flags), defineChangeOutput(flags), defineTable(flags)
 	table.within(budget)
 	return out.guard(func(ctx context.Context, args []string) error {
 		if err := budget.apply(); err != nil {
