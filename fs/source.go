@@ -5,13 +5,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/lakefs/lakefs/fs/internal/content"
 	"github.com/lakefs/lakefs/fs/internal/versions"
+	"github.com/lakefs/lakefs/internal/format/anchor"
 	"github.com/lakefs/lakefs/internal/format/lineage"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
@@ -26,9 +26,9 @@ type source struct {
 	lake.Table
 	// folder is open, so that it stays itself under any name. It is nil for a
 	// table that has none on this machine.
-	folder   *os.File
-	identity os.FileInfo
-	guard    *guard
+	folder *os.File
+	anchor anchor.Folder
+	guard  *guard
 
 	leases  *versions.Leases
 	archive *versions.Archive
@@ -50,7 +50,9 @@ func newSource(table lake.Table, shared *content.Shared, options Options) (s *so
 	location := table.Store().Location()
 	if filepath.IsAbs(location) {
 		if s.folder, err = os.OpenFile(location, unix.O_PATH|unix.O_DIRECTORY, 0); err == nil {
-			s.identity, err = s.folder.Stat()
+			var opened os.FileInfo
+			opened, err = s.folder.Stat()
+			s.anchor = anchor.At(opened)
 		}
 		// A catalog's table has no folder until it has a file.
 		if err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -70,16 +72,7 @@ func sourceOf(version *versions.Version) *source { return version.Owner().(*sour
 func (s *source) polled() bool { return lineage.Polled(s.Table) }
 
 // moved reports whether the table's path now leads to another folder, or to none.
-func (s *source) moved() bool {
-	if s.folder == nil {
-		return false
-	}
-	now, err := os.Stat(s.Store().Location())
-	if err != nil {
-		return errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-	}
-	return !os.SameFile(s.identity, now)
-}
+func (s *source) moved() bool { return s.folder != nil && s.anchor.Check(s.Store()) != nil }
 
 // deleted reports whether the table's folder is gone, and not just moved.
 func (s *source) deleted() bool {

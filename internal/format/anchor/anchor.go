@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
@@ -23,6 +24,9 @@ var (
 // Folder remembers the folder that it first finds at a store's path. The zero value is ready.
 type Folder struct{ first fs.FileInfo }
 
+// At returns the Folder that a file's description stands for. It is safe for concurrent use.
+func At(folder fs.FileInfo) Folder { return Folder{folder} }
+
 // Check gives ErrAbsent or ErrReplaced if that folder is no longer there.
 func (f *Folder) Check(store storage.Store) error {
 	location := store.Location()
@@ -32,7 +36,7 @@ func (f *Folder) Check(store storage.Store) error {
 	switch now, err := os.Stat(location); {
 	case f.first == nil:
 		f.first = now // a catalog's table has no folder until it has a file
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return fmt.Errorf("%w: nothing is at %s", ErrAbsent, location)
 	case err == nil && !os.SameFile(f.first, now):
 		return fmt.Errorf("%w: another folder is at %s", ErrReplaced, location)
