@@ -3,6 +3,7 @@ package shape
 import (
 	"fmt"
 
+	"github.com/lakefs/lakefs/internal/ingest/partwriter"
 	"github.com/lakefs/lakefs/internal/rows/coljson"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/internal/rows/transform"
@@ -20,7 +21,7 @@ func newDerive(part lake.KeyPart, schema *lake.Type) (derive, error) {
 		return part.Value, nil
 	}
 	if schema == nil {
-		return nil, fmt.Errorf("%w partition key %q: %s needs a column's type, and a native lake has no schema", lake.ErrInvalid, lake.Key{part}, part.Transform)
+		return nil, partwriter.CheckKey(lake.Key{part})
 	}
 	path, err := schema.Resolve(part.Field)
 	if err != nil {
