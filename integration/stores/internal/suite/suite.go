@@ -25,6 +25,7 @@ func Run(t *testing.T, cloud cloudtest.Cloud, corpusStride int) {
 	s := suite{cloud, corpusStride}
 	t.Run("store", s.store)
 	t.Run("commands", s.commands)
+	t.Run("streams", s.streams)
 	t.Run("inputs", s.inputs)
 	t.Run("latency", s.latency)
 	t.Run("mount", s.mount)
