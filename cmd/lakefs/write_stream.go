@@ -97,6 +97,7 @@ func (s *streamFlags) run(ctx context.Context, destination *write.Destination, i
 		// The signal is not what went wrong.
 		return exitStatus(report(context.WithoutCancel(ctx), err))
 	case err != nil || printed:
+		explainAll(total.WarningErrors)
 		return err
 	}
 	return printWritten(out, total, rejects)

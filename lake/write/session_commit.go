@@ -80,6 +80,7 @@ func (c *committer) init(ctx context.Context, d *Destination, options SessionOpt
 // commitAll commits a batch, or its rows up to the first bad one.
 func (c *committer) commitAll(ctx context.Context, batch *input.Batch) error {
 	if batch.Rows() == 0 {
+		c.keep(c.said.take())
 		return nil
 	}
 	defer c.batches.Release(batch)
@@ -212,7 +213,7 @@ func (c *committer) attempt(ctx context.Context, batch *input.Batch, rejects *re
 	}
 	rows := batchSupply{c.batches.Producer(batch)}
 	result, err := c.destination.write(ctx, rows, options)
-	if advised := remedy.Of(err); advised != nil && advised.Remedy == remedy.NameTypes && c.Rejects != nil && c.destination.Table == nil {
+	if advised := remedy.Of(err); advised != nil && advised.Remedy == remedy.NameTypes && c.destination.Table == nil {
 		return rows.rejectAll(options.Rejects)
 	}
 	return result, err
@@ -261,7 +262,14 @@ func (c *committer) report(result Result) {
 	t.FilesAdded, t.FilesRemoved = t.FilesAdded+result.FilesAdded, t.FilesRemoved+result.FilesRemoved
 	if c.Committed != nil {
 		c.Committed(result)
-	} else if len(t.Warnings) < maxWarningsKept {
-		t.warn(result.WarningErrors...)
+	} else {
+		c.keep(result.WarningErrors)
+	}
+}
+
+// keep adds to the total the warnings that no call of Committed has told.
+func (c *committer) keep(warnings []error) {
+	if len(c.total.Warnings) < maxWarningsKept {
+		c.total.warn(warnings...)
 	}
 }

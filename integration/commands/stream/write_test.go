@@ -93,6 +93,47 @@ func TestASignalCommitsTheWholeRows(t *testing.T) {
 	})
 }
 
+func TestASignalSaysWhatItLeavesOut(t *testing.T) {
+	t.Parallel()
+	// More than a pipe holds, so the writer has read what comes before.
+	padding := strings.Repeat(" ", 1<<20)
+	for name, c := range map[string]struct{ input, rows, warning string }{
+		"whole but for its newline": {rows(1, 1) + `{"id":2}`, rows(1, 2), ""},
+		"jsonl":                     {rows(1, 1) + `{"id":2`, rows(1, 1), "from line 2 on"},
+		"array":                     {"[{\"id\":1},\n{\"id\":2", rows(1, 1), "from line 2 on"},
+		"csv":                       {"id,a\n1,x\n2,y", rows(1, 1), "from line 3 on"},
+		"csv with an open quote":    {"id,a\n1,x\n2,\"y\n3,z\n", rows(1, 1), "from line 3 on"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			table := newPlace(t)
+			writer := harness.Start(t, "write", table, "--commit-every", "10ms")
+			writer.Send(c.input + padding)
+			writer.Out.Await(t, "wrote")
+			writer.Signal(syscall.SIGTERM)
+			expect(t, "status", writer.Status(), 0)
+			expect(t, "rows", harness.Run(t, "cat", table, "--columns", "id"), c.rows)
+			expect(t, "it warns", strings.Contains(writer.Err.String(), "left out"), c.warning != "")
+			mentions(t, writer.Err.String(), c.warning)
+		})
+	}
+}
+
+func TestEveryWholeRowOfACutGzipStreamIsCommitted(t *testing.T) {
+	t.Parallel()
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	testenv.Must(io.WriteString(w, "id,a\n"))
+	for id := range 9000 {
+		testenv.Must(fmt.Fprintf(w, "%d,%d\n", id, id*id))
+	}
+	_ = w.Close()
+	cut, table := packed.String()[:packed.Len()*9/10], newPlace(t)
+	text, _ := io.ReadAll(testenv.Must(gzip.NewReader(strings.NewReader(cut))))
+	mentions(t, try(t, cut, "write", table, "--commit-every", "1h").Stderr, "cut short")
+	expect(t, "rows", harness.Run(t, "cat", table, "--count"), fmt.Sprintln(bytes.Count(text, []byte("\n"))-1))
+}
+
 func TestAFullFileIsCommittedEarly(t *testing.T) {
 	t.Parallel()
 	table := newPlace(t)
@@ -107,6 +148,8 @@ func TestABadRow(t *testing.T) {
 		expect(t, "status", got.Status, 1)
 		mentions(t, got.Stderr, "line 5", "3 rows before that line were committed", "--rejects")
 		expect(t, "rows", harness.Run(t, "cat", table), rows(1, 3))
+
+		mentions(t, try(t, "{oops\n", "write", newPlace(t), format, "--commit-every", "1h").Stderr, "line 1")
 
 		table, rejects := newPlace(t), filepath.Join(t.TempDir(), "bad")
 		writer := harness.Start(t, "write", table, format, "--format", "jsonl", "--commit-every", "10ms", "--rejects", rejects)

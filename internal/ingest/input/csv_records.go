@@ -105,6 +105,8 @@ func (r *recordReader) nextLine() ([]byte, error) {
 	switch err := r.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong), len(r.record.original) > MaxRowBytes:
 		return nil, &Error{r.name, r.record.line, errTooLong}
+	case err != nil && (more || len(r.record.original) > 0):
+		return nil, midRow{err, r.record.line}
 	case err != nil:
 		return nil, err
 	case !more:

@@ -49,7 +49,7 @@ func readJSON(name string, r io.Reader, emit Emit) error {
 func readJSONEagerly(name string, r io.Reader, eager bool, emit Emit) error {
 	rows := converter{name: name, emit: emit}
 	if eager {
-		r = &eagerReader{r, rows.flush}
+		r = &eagerReader{Reader: r, flush: rows.flush}
 	}
 	source := &meteredReader{r: r}
 	decoder := newDecoder(source)
@@ -101,11 +101,15 @@ func nextValue(decoder *jsontext.Decoder) (jsontext.Value, error) {
 // locateJSONError takes the line at which the decoder's unread bytes start.
 func locateJSONError(name string, line int64, decoder *jsontext.Decoder, err error) error {
 	unread := decoder.UnreadBuffer()
+	start := bytes.TrimLeft(unread, jsonSpace+",")
 	var syntax *jsontext.SyntacticError
-	switch {
+	switch rowLine := line + countLines(unread[:len(unread)-len(start)]); {
 	case errors.Is(err, errTooLong):
-		return &Error{name, line + countLines(unread[:len(unread)-len(bytes.TrimLeft(unread, jsonSpace+","))]), errTooLong}
-	case !errors.As(err, &syntax):
+		return &Error{name, rowLine, errTooLong}
+	case errors.As(err, &syntax):
+	case len(start) > 0:
+		return midRow{err, rowLine}
+	default:
 		return err
 	}
 	before := unread[:min(max(syntax.ByteOffset-decoder.InputOffset(), 0), int64(len(unread)))]

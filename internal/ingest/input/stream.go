@@ -3,8 +3,12 @@ package input
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Piece is some whole rows of an input that has not ended, still as its text.
@@ -29,6 +33,14 @@ type mark struct {
 	start int
 }
 
+// midRow is a failure to read the rest of the row that starts on a line.
+type midRow struct {
+	error
+	line int64
+}
+
+func (m midRow) Unwrap() error { return m.error }
+
 // Size counts the piece's bytes.
 func (p *Piece) Size() int { return len(p.text) }
 
@@ -41,6 +53,9 @@ func (r *Reader) Stream(source Source, use func(*Piece) error) error {
 	}
 	defer file.Close()
 	if err := r.stream(&streamOrigin{name: source.Name}, file, use); err != nil {
+		if cut, ok := errors.AsType[midRow](err); ok && errors.Is(err, context.Canceled) {
+			r.options.Warn(fmt.Errorf("%s: left out all from line %d on, since that row had not ended when reading stopped", source.Name, cut.line))
+		}
 		return named(source.Name, err)
 	}
 	return nil
@@ -59,6 +74,9 @@ func (r *Reader) stream(origin *streamOrigin, file io.Reader, use func(*Piece) e
 		_, err = io.Copy(io.Discard, text)
 		return err
 	}
+	if errors.Is(text.failure, context.Canceled) && r.options.Format == Detect && !r.showsFormat(text.head) && !bytes.HasPrefix(trim(text.head), []byte("{")) {
+		return midRow{text.failure, 1} // perhaps a header
+	}
 	if end := bytes.LastIndexByte(text.head, '\n'); end >= 0 && !text.whole {
 		text.head = text.head[:end+1]
 	}
@@ -76,7 +94,7 @@ func (r *Reader) stream(origin *streamOrigin, file io.Reader, use func(*Piece) e
 	}
 	lines := &LineWriter{piece: Piece{origin: origin, firstLine: 1}, use: use}
 	if _, err := io.CopyBuffer(lines, struct{ io.Reader }{text}, make([]byte, blockBytes)); err != nil {
-		return err
+		return lines.cutShort(err)
 	}
 	return lines.Close()
 }
@@ -131,7 +149,7 @@ func streamCSV(origin *streamOrigin, text io.Reader, use func(*Piece) error) err
 		piece.text, piece.marks, piece.rows = piece.text[:0], piece.marks[:0], 0
 		return err
 	}
-	err := origin.table.eachRow(&eagerReader{text, flush}, func(record *record) error {
+	err := origin.table.eachRow(&eagerReader{Reader: text, flush: flush}, func(record *record) error {
 		if piece.rows > 0 && record.line != nextLine {
 			if err := flush(); err != nil {
 				return err
@@ -151,13 +169,18 @@ func streamCSV(origin *streamOrigin, text io.Reader, use func(*Piece) error) err
 type eagerReader struct {
 	io.Reader
 	flush func() error
+	// failure waits until the bytes that came with it have been used.
+	failure error
 }
 
-func (r *eagerReader) Read(buffer []byte) (int, error) {
-	if err := r.flush(); err != nil {
+func (r *eagerReader) Read(buffer []byte) (n int, err error) {
+	if err := cmp.Or(r.flush(), r.failure); err != nil {
 		return 0, err
 	}
-	return r.Reader.Read(buffer)
+	if n, r.failure = r.Reader.Read(buffer); n > 0 {
+		return n, nil
+	}
+	return 0, r.failure
 }
 
 // LineWriter passes on each line of JSON Lines as soon as it is whole.
@@ -201,6 +224,18 @@ func (w *LineWriter) Write(data []byte) (int, error) {
 func (w *LineWriter) Close() error {
 	_, err := w.Write([]byte{'\n'})
 	return err
+}
+
+// cutShort takes a last line that lacks only its newline, if reading was stopped.
+func (w *LineWriter) cutShort(failure error) error {
+	rest := trim(w.partial)
+	switch {
+	case len(rest) == 0 || !errors.Is(failure, context.Canceled):
+		return failure
+	case rest[0] == '{' && jsontext.Value(rest).IsValid(jsontext.AllowDuplicateNames(true)):
+		return cmp.Or(w.Close(), failure)
+	}
+	return midRow{failure, w.piece.firstLine}
 }
 
 func (w *LineWriter) pass(text []byte) (err error) {

@@ -15,7 +15,7 @@ func peekUntil(r io.Reader, enough func(head []byte) bool) *text {
 	for len(head) == 0 || len(head) < headBytes && !enough(head) {
 		n, err := r.Read(head[len(head):headBytes])
 		if head = head[:len(head)+n]; err != nil {
-			return &text{Reader: io.MultiReader(bytes.NewReader(head), failed{err}), head: head, whole: true, live: true}
+			return &text{Reader: io.MultiReader(bytes.NewReader(head), failed{err}), head: head, whole: true, live: true, failure: err}
 		}
 	}
 	return &text{Reader: io.MultiReader(bytes.NewReader(head), r), head: head, live: true}

@@ -31,6 +31,8 @@ type text struct {
 	whole bool
 	// live is set if the rest may be slow to come, so that head is no longer than it has to be.
 	live bool
+	// failure is what ended a live text within its head.
+	failure error
 }
 
 func peek(r io.Reader) (*text, error) {
