@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,10 +17,12 @@ import (
 
 const (
 	// batchSize is about how much of a record one goroutine decodes.
-	batchSize = 128 * units.KiB
+	batchSize = 64 * units.KiB
 	// maxLine is far above any line that a writer makes.
 	maxLine = 256 * units.MiB
 )
+
+var batchTexts = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // action is any line after the header.
 type action struct {
@@ -44,9 +47,12 @@ func (in *recordReader) actions(r *record) error {
 	var decoders errgroup.Group
 	decoders.SetLimit(runtime.GOMAXPROCS(0))
 	for text.Scan() {
-		b, lines := new(batch), bytes.Clone(text.Bytes())
+		b, lines := new(batch), batchTexts.Get().(*bytes.Buffer)
+		lines.Reset()
+		lines.Write(text.Bytes())
 		batches = append(batches, b)
 		decoders.Go(func() error {
+			defer batchTexts.Put(lines)
 			b.err = b.decode(in.table, lines)
 			return nil
 		})
@@ -75,8 +81,9 @@ func splitBatches(data []byte, atEOF bool) (advance int, lines []byte, err error
 	return advance, lines, nil
 }
 
-func (b *batch) decode(t *table, lines []byte) error {
-	decoder, known := jsontext.NewDecoder(bytes.NewBuffer(lines)), partitionCache{}
+func (b *batch) decode(t *table, lines *bytes.Buffer) error {
+	// Looking for repeated names in statistics, which few readers use, is a sixth of the time.
+	decoder, known := jsontext.NewDecoder(lines, jsontext.AllowDuplicateNames(true)), partitionCache{}
 	for {
 		var a action
 		switch err := json.UnmarshalDecode(decoder, &a); {

@@ -28,7 +28,8 @@ const (
 	newestFormat = erasedFormat
 
 	headerBuffer = 4 * units.KiB
-	recordBuffer = 1 * units.MiB
+	// remoteBuffer keeps the requests for a large record few.
+	remoteBuffer = 1 * units.MiB
 )
 
 // A record is the content of a log file: a commit, a checkpoint or a span.
@@ -138,7 +139,11 @@ func (t *table) missingCommit(version int64) error {
 }
 
 func (t *table) readRecord(ctx context.Context, name string) (*record, error) {
-	return readFile(ctx, t, name, recordBuffer, (*recordReader).record)
+	var buffer int64 = headerBuffer
+	if storage.TraitsOf(t.store).Remote {
+		buffer = remoteBuffer
+	}
+	return readFile(ctx, t, name, buffer, (*recordReader).record)
 }
 
 func (in *recordReader) record() (r *record, err error) {
