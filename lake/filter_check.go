@@ -3,12 +3,11 @@ package lake
 import (
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/fieldname"
 )
 
@@ -123,7 +122,7 @@ func inLayout(layouts ...string) func(string) bool {
 
 // matches compiles its pattern only when it is asked, which few commands do.
 func matches(pattern string) func(string) bool {
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + pattern + ")$") })
+	compiled := lazy.Regexp("^(?:" + pattern + ")$")
 	return func(text string) bool { return compiled().MatchString(text) }
 }
 

@@ -3,12 +3,12 @@ package lake
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/lakefs/lakefs/internal/format/hive"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/internal/rows/fieldname"
 )
@@ -50,11 +50,11 @@ var transformLayouts = map[Transform]string{ByYear: "2006", ByMonth: "2006-01", 
 const keyName = `\s*("(?:[^"]|"")+"|[^",=\s](?:[^",=]*[^",=\s])?)\s*`
 
 var (
-	derivedPart = regexp.MustCompile(`^` + keyName + `=\s*(\w+)\s*\(` + keyName + `\)\s*(,|$)`)
+	derivedPart = lazy.Regexp(`^` + keyName + `=\s*(\w+)\s*\(` + keyName + `\)\s*(,|$)`)
 	// sizedPart matches b=bucket(16,id), and b=bucket[16](id) as String spells it.
-	sizedPart   = regexp.MustCompile(`^(?:` + keyName + `=)?\s*(?i:(bucket|truncate))\s*(?:\(\s*(\d+)\s*,|\[(\d+)\]\()` + keyName + `\)\s*(,|$)`)
-	plainPart   = regexp.MustCompile(`^` + keyName + `(,|$)`)
-	unnamedPart = regexp.MustCompile(`^(?i:date|month|hour)\(.*\)$`)
+	sizedPart   = lazy.Regexp(`^(?:` + keyName + `=)?\s*(?i:(bucket|truncate))\s*(?:\(\s*(\d+)\s*,|\[(\d+)\]\()` + keyName + `\)\s*(,|$)`)
+	plainPart   = lazy.Regexp(`^` + keyName + `(,|$)`)
+	unnamedPart = lazy.Regexp(`^(?i:date|month|hour)\(.*\)$`)
 )
 
 // ParseKey reads a comma-separated list of fields and of parts such as
@@ -77,7 +77,7 @@ func ParseKey(text string) (Key, error) {
 
 // parseKeyPart reads the first part of text, and its comma if it has one.
 func parseKeyPart(text string) (part KeyPart, length int, err error) {
-	if match := sizedPart.FindStringSubmatch(text); match != nil && (match[1] != "" || match[3] != "") {
+	if match := sizedPart().FindStringSubmatch(text); match != nil && (match[1] != "" || match[3] != "") {
 		kind := strings.ToLower(match[2])
 		size, err := strconv.ParseInt(match[3]+match[4], 10, 32)
 		if err != nil || size == 0 {
@@ -87,18 +87,18 @@ func parseKeyPart(text string) (part KeyPart, length int, err error) {
 		}
 		return KeyPart{unquoteName(match[1]), fieldname.Spell(match[5]), Transform(fmt.Sprintf("%s[%d]", kind, size))}, len(match[0]), nil
 	}
-	if match := derivedPart.FindStringSubmatch(text); match != nil {
+	if match := derivedPart().FindStringSubmatch(text); match != nil {
 		part = KeyPart{Name: unquoteName(match[1]), Field: fieldname.Spell(match[3]), Transform: Transform(strings.ToLower(match[2]))}
 		if transformLayouts[part.Transform] == "" {
 			err = fmt.Errorf("there is no transform %q; use date, month or hour, or year, bucket(N,field) or truncate(N,field)", match[2])
 		}
 		return part, len(match[0]), err
 	}
-	match := plainPart.FindStringSubmatch(text)
+	match := plainPart().FindStringSubmatch(text)
 	switch {
 	case match == nil:
 		return part, 0, fmt.Errorf("expected a field or a part such as day=date(ts) at %q", text)
-	case unnamedPart.MatchString(match[1]):
+	case unnamedPart().MatchString(match[1]):
 		return part, 0, fmt.Errorf("give the folders a name, as in name=%s", match[1])
 	}
 	return KeyPart{Name: unquoteName(match[1]), Field: fieldname.Spell(match[1])}, len(match[0]), nil
@@ -112,7 +112,7 @@ func unquoteName(name string) string {
 }
 
 func quoteName(name string) string {
-	if strings.ContainsAny(name, `",=`) || name != strings.TrimSpace(name) || unnamedPart.MatchString(name) {
+	if strings.ContainsAny(name, `",=`) || name != strings.TrimSpace(name) || unnamedPart().MatchString(name) {
 		return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 	}
 	return name

@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 	"github.com/lakefs/lakefs/lake/tables"
@@ -21,7 +21,7 @@ const (
 )
 
 // A table's author chooses its names, so only those are offered that mean nothing to a shell.
-var shellSafe = regexp.MustCompile(`^\w[\w.-]*$`)
+var shellSafe = lazy.Regexp(`^\w[\w.-]*$`)
 
 // tableValues has, by a flag's placeholder, the values that a table offers for it.
 var tableValues = map[string]func(ctx context.Context, table lake.Table, typed string) []cobra.Completion{
@@ -57,7 +57,7 @@ func offerVersions(ctx context.Context, table lake.Table, _ string) (offers []co
 	}
 	if brancher, ok := table.(lake.Brancher); ok {
 		names, _ := brancher.RefNames(ctx)
-		offers = append(offers, slices.DeleteFunc(names, func(name string) bool { return !shellSafe.MatchString(name) })...)
+		offers = append(offers, slices.DeleteFunc(names, func(name string) bool { return !shellSafe().MatchString(name) })...)
 	}
 	return offers
 }
@@ -69,7 +69,7 @@ func offerColumns(ctx context.Context, table lake.Table, typed string) (offers [
 		return nil
 	}
 	for _, field := range snapshot.Schema.Fields {
-		if shellSafe.MatchString(field.Name) {
+		if shellSafe().MatchString(field.Name) {
 			offers = append(offers, typed[:strings.LastIndexByte(typed, ',')+1]+field.Name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/pflag"
 
@@ -76,6 +77,7 @@ func (d *diffFlags) run(ctx context.Context, args []string) error {
 			return printChanges(ctx, diff, fmt.Sprintf(`,"version":%q`, diff.To))
 		}})
 	}
+	debug.SetGCPercent(listingGCPercent) // most diffs are two listings and a few rows
 	from, fromLease, err := changes.Acquire(ctx, table, args[1])
 	if err != nil {
 		return err

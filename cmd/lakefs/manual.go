@@ -6,13 +6,14 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 	"github.com/spf13/pflag"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 // The build tag keeps this command, and the Markdown renderer behind it, out of
@@ -78,7 +79,7 @@ func describeInMarkdown(cmd *cobra.Command) {
 	})
 }
 
-var markup = regexp.MustCompile("[\\\\`*_<>\\[\\]|#]")
+var markup = lazy.Regexp("[\\\\`*_<>\\[\\]|#]")
 
 // literal keeps Markdown from reading text as markup.
-func literal(text string) string { return markup.ReplaceAllString(strings.TrimSpace(text), `\$0`) }
+func literal(text string) string { return markup().ReplaceAllString(strings.TrimSpace(text), `\$0`) }

@@ -4,10 +4,11 @@ package units
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 // Binary sizes.
@@ -22,8 +23,8 @@ const (
 const Day = 24 * time.Hour
 
 var (
-	sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-z]*)$`)
-	daysPattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(.*)$`)
+	sizePattern = lazy.Regexp(`^(\d+(?:\.\d+)?) ?([a-z]*)$`)
+	daysPattern = lazy.Regexp(`^(\d+(?:\.\d+)?)d(.*)$`)
 	sizeUnits   = map[string]float64{
 		"": 1, "b": 1,
 		"k": KiB, "kib": KiB, "kb": 1e3,
@@ -35,7 +36,7 @@ var (
 
 // ParseSize reads a size such as 4096, 64KiB or 128MB.
 func ParseSize(text string) (int64, error) {
-	if match := sizePattern.FindStringSubmatch(strings.ToLower(text)); match != nil {
+	if match := sizePattern().FindStringSubmatch(strings.ToLower(text)); match != nil {
 		count, err := strconv.ParseFloat(match[1], 64)
 		if unit, known := sizeUnits[match[2]]; err == nil && known && count*unit < math.MaxInt64/4 {
 			return int64(count * unit), nil
@@ -59,7 +60,7 @@ func FormatSize(size int64) string {
 // ParseDuration reads a duration such as 0, 90s, 12h, 7d or 1d12h.
 func ParseDuration(text string) (time.Duration, error) {
 	days, rest := 0.0, text
-	if match := daysPattern.FindStringSubmatch(text); match != nil {
+	if match := daysPattern().FindStringSubmatch(text); match != nil {
 		days, _ = strconv.ParseFloat(match[1], 64)
 		if rest = match[2]; rest == "" {
 			rest = "0"

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/coljson"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/internal/rows/sparksql"
@@ -175,7 +175,7 @@ func (u *duties) addCheck(what, text string) error {
 	return nil
 }
 
-var boundedText = regexp.MustCompile(`^(?:var)?char\((\d+)\)$`)
+var boundedText = lazy.Regexp(`^(?:var)?char\((\d+)\)$`)
 
 // conditionsOf returns the expressions that must be true of each row, by what a message calls them.
 func conditionsOf(d *draft) (map[string]string, error) {
@@ -196,7 +196,7 @@ func addFieldConditions(conditions map[string]string, n *typeNode, above []strin
 			conditions[fmt.Sprintf("the invariant of the column %q", name)] = lookUp(statsText(invariant), "expression", "expression").Text
 		}
 		if declared := f.note(boundedTextKey); declared != "" {
-			limit := boundedText.FindStringSubmatch(declared)
+			limit := boundedText().FindStringSubmatch(declared)
 			if limit == nil {
 				return fmt.Errorf("%w: lakefs cannot add rows to a Delta table with a char or a varchar inside the column %q", lake.ErrUnsupported, name)
 			}

@@ -2,10 +2,10 @@ package delta
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/fieldname"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -45,7 +45,7 @@ func quotePath(names []string) string {
 	return strings.Join(quoted, ".")
 }
 
-var quotedNames = regexp.MustCompile("`(?:[^`]|``)*`")
+var quotedNames = lazy.Regexp("`(?:[^`]|``)*`")
 
 // readKey gives a partition column its transform if it is generated just as setKey would do it.
 func (l *layout) readKey() (key lake.Key) {
@@ -64,7 +64,7 @@ func (l *layout) readKey() (key lake.Key) {
 }
 
 func asGenerated(part lake.KeyPart, expression string) lake.KeyPart {
-	names := quotedNames.FindAllString(expression, -1)
+	names := quotedNames().FindAllString(expression, -1)
 	for i, name := range names {
 		names[i] = strings.ReplaceAll(name[1:len(name)-1], "``", "`")
 	}

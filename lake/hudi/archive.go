@@ -5,16 +5,16 @@ import (
 	"context"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/parquet/pqread"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
 // The groups are the first and last instants that the file holds.
-var archiveName = regexp.MustCompile(`^(\d+)_(\d+)_\d+\.parquet$`)
+var archiveName = lazy.Regexp(`^(\d+)_(\d+)_\d+\.parquet$`)
 
 var archiveSchema = &lake.Type{Kind: lake.TypeStruct, Fields: []lake.Field{
 	{Name: "instantTime", Type: stringType},
@@ -46,7 +46,7 @@ func lookUpCompletions(ctx context.Context, store storage.Store, tl *timeline, g
 		if err != nil {
 			return err
 		}
-		span := archiveName.FindStringSubmatch(path.Base(info.Name))
+		span := archiveName().FindStringSubmatch(path.Base(info.Name))
 		if span != nil && slices.ContainsFunc(wanted, func(time string) bool { return span[1] <= time && time <= span[2] }) {
 			if err := readCompletions(ctx, store, info.Name, completions); err != nil {
 				return err

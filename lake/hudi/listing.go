@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/pipeline/parallel"
 	"github.com/lakefs/lakefs/lake/storage"
 )
@@ -25,9 +25,9 @@ const (
 
 var (
 	// File id, write token, instant and extension.
-	baseName = regexp.MustCompile(`^([^._][^_]*)_([\d-]+)_(\d+)\.(parquet|orc|hfile|lance)$`)
+	baseName = lazy.Regexp(`^([^._][^_]*)_([\d-]+)_(\d+)\.(parquet|orc|hfile|lance)$`)
 	// File id, instant, version, write token, and the suffix of a change data file.
-	logName = regexp.MustCompile(`^\.([^.].*)_(\d+)\.log\.(\d+)(?:_([\d-]+))?(\.cdc)?$`)
+	logName = lazy.Regexp(`^\.([^.].*)_(\d+)\.log\.(\d+)(?:_([\d-]+))?(\.cdc)?$`)
 )
 
 // dataFile is a base file or a log.
@@ -50,11 +50,11 @@ type fileWrite struct {
 // file, whose extension it gives as "".
 func parseFileName(name string) *dataFile {
 	file := &dataFile{Info: storage.Info{Name: name}}
-	if match := baseName.FindStringSubmatch(path.Base(name)); match != nil {
+	if match := baseName().FindStringSubmatch(path.Base(name)); match != nil {
 		file.groupID, file.token, file.time, file.extension = match[1], match[2], match[3], match[4]
 		return file
 	}
-	match := logName.FindStringSubmatch(path.Base(name))
+	match := logName().FindStringSubmatch(path.Base(name))
 	if match == nil {
 		return nil
 	}

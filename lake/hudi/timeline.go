@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
@@ -29,7 +29,7 @@ const (
 
 // The groups are the start, the completion time, the action and a pending state.
 // A commit in flight has no action.
-var instantName = regexp.MustCompile(`^(\d+)(?:_(\d+))?\.([a-z]+)(?:\.(requested|inflight))?$`)
+var instantName = lazy.Regexp(`^(\d+)(?:_(\d+))?\.([a-z]+)(?:\.(requested|inflight))?$`)
 
 // instant is a completed action, and the state of its file.
 type instant struct {
@@ -68,7 +68,7 @@ func listTimeline(ctx context.Context, store storage.Store, c *config) (*timelin
 		if err != nil {
 			return nil, err
 		}
-		match := instantName.FindStringSubmatch(path.Base(info.Name))
+		match := instantName().FindStringSubmatch(path.Base(info.Name))
 		if match == nil || info.IsFolder {
 			continue
 		}

@@ -6,12 +6,12 @@ import (
 	"io"
 	"math/rand/v2"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/lakefs/lakefs/internal/format/lease"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -30,9 +30,9 @@ type transactionID struct {
 const transactionPattern = `(-?\d{1,19})-([0-9a-f]{14})`
 
 var (
-	wholeTransaction  = regexp.MustCompile(`^` + transactionPattern + `$`)
-	markedTransaction = regexp.MustCompile(`lakefs-` + transactionPattern + `\b`)
-	transactionUUID   = regexp.MustCompile(`([0-9a-f]{8})-([0-9a-f]{4})-8([0-9a-f]{3})-8([0-9a-f]{3})-([0-9a-f]{12})(?:-m\d+)?\.avro$`)
+	wholeTransaction  = lazy.Regexp(`^` + transactionPattern + `$`)
+	markedTransaction = lazy.Regexp(`lakefs-` + transactionPattern + `\b`)
+	transactionUUID   = lazy.Regexp(`([0-9a-f]{8})-([0-9a-f]{4})-8([0-9a-f]{3})-8([0-9a-f]{3})-([0-9a-f]{12})(?:-m\d+)?\.avro$`)
 )
 
 func newTransactionID(base *metadata) transactionID {
@@ -40,7 +40,7 @@ func newTransactionID(base *metadata) transactionID {
 }
 
 func parseTransactionID(text string) (transactionID, error) {
-	match := wholeTransaction.FindStringSubmatch(text)
+	match := wholeTransaction().FindStringSubmatch(text)
 	if match == nil {
 		return transactionID{}, fmt.Errorf("%w: %.60q is not the id of a transaction on an Iceberg table", lake.ErrInvalid, text)
 	}
@@ -72,12 +72,12 @@ func (id transactionID) newListName(snapshotID int64) string {
 
 // writerOf returns the transaction that wrote a file, if lakefs did.
 func writerOf(name string) (transactionID, bool) {
-	if match := transactionUUID.FindStringSubmatch(name); match != nil {
+	if match := transactionUUID().FindStringSubmatch(name); match != nil {
 		digits := strings.Join(match[1:], "")
 		version, _ := strconv.ParseUint(digits[:16], 16, 64)
 		return transactionID{lake.Version(strconv.FormatInt(int64(version), 10)), digits[16:]}, true
 	}
-	match := markedTransaction.FindStringSubmatch(path.Base(name))
+	match := markedTransaction().FindStringSubmatch(path.Base(name))
 	if match == nil {
 		return transactionID{}, false
 	}

@@ -82,7 +82,7 @@ func newFileFormat(m *metadata) (f *fileFormat, err error) {
 
 func (f *fileFormat) chooseColumns(formatVersion int) (err error) {
 	eachField(f.view.schemas[0], func(field fieldJSON) {
-		if spatialType.MatchString(strings.ToLower(field.Type.Name)) {
+		if spatialType().MatchString(strings.ToLower(field.Type.Name)) {
 			err = fmt.Errorf("%w: writing the Iceberg type %q, of column %q", lake.ErrUnsupported, field.Type.Name, field.Name)
 		}
 	})

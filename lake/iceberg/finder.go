@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakefs/lakefs/internal/format/metafile"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
@@ -32,7 +32,7 @@ var metadataSuffixes = []string{".gz.metadata.json", ".metadata.json", ".metadat
 
 // A table without a catalog has v1, v2 and so on, and each is a commit. A catalog
 // writes 00001-<uuid> first, and only then decides whether it counts.
-var numberedStem = regexp.MustCompile(`^(?:v(\d+)|(\d+)-.+)$`)
+var numberedStem = lazy.Regexp(`^(?:v(\d+)|(\d+)-.+)$`)
 
 // SplitMetadataLocation takes the path or URL of a metadata file apart into the
 // table's location and the file's name there, for [OpenMetadata]. It returns any
@@ -188,7 +188,7 @@ func parseMetadataName(info storage.Info) (numbered, bool) {
 	if suffix == "" || info.IsFolder || uuid.Validate(stem) == nil { // a commit that is not yet renamed
 		return numbered{}, false
 	}
-	match := numberedStem.FindStringSubmatch(stem)
+	match := numberedStem().FindStringSubmatch(stem)
 	if match == nil {
 		return numbered{}, false
 	}

@@ -3,11 +3,11 @@ package iceberg
 import (
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/parquet/pqwrite"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/internal/rows/transform"
@@ -27,12 +27,12 @@ const (
 	defaultMeasuredColumns = 100
 )
 
-var truncateMode = regexp.MustCompile(`^truncate\((\d{1,9})\)$`)
+var truncateMode = lazy.Regexp(`^truncate\((\d{1,9})\)$`)
 
 // parseMetricsMode falls back on a mode that it cannot read, as other writers do.
 func parseMetricsMode(text string, fallback metricsMode) metricsMode {
 	text = strings.ToLower(strings.TrimSpace(text))
-	if match := truncateMode.FindStringSubmatch(text); match != nil {
+	if match := truncateMode().FindStringSubmatch(text); match != nil {
 		length, _ := strconv.Atoi(match[1])
 		return metricsMode(length)
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lakefs/lakefs/internal/damage"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/coljson"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/lake"
@@ -104,9 +104,9 @@ var namedTypes = map[string]lake.Type{
 }
 
 var (
-	decimalType = regexp.MustCompile(`^decimal\(\s*(\d{1,2})\s*,\s*(\d{1,2})\s*\)$`)
-	fixedType   = regexp.MustCompile(`^fixed\[\s*(\d{1,7})\s*\]$`)
-	spatialType = regexp.MustCompile(`^(geometry|geography)\b`)
+	decimalType = lazy.Regexp(`^decimal\(\s*(\d{1,2})\s*,\s*(\d{1,2})\s*\)$`)
+	fixedType   = lazy.Regexp(`^fixed\[\s*(\d{1,7})\s*\]$`)
+	spatialType = lazy.Regexp(`^(geometry|geography)\b`)
 )
 
 func parseTypeName(name string) (t lake.Type, ok bool) {
@@ -114,18 +114,18 @@ func parseTypeName(name string) (t lake.Type, ok bool) {
 	if t, ok = namedTypes[name]; ok {
 		return t, true
 	}
-	if match := decimalType.FindStringSubmatch(name); match != nil {
+	if match := decimalType().FindStringSubmatch(name); match != nil {
 		t.Kind = lake.TypeDecimal
 		t.Precision, _ = strconv.Atoi(match[1])
 		t.Scale, _ = strconv.Atoi(match[2])
 		return t, t.Precision > 0 && max(t.Precision, t.Scale) <= column.MaxDecimal
 	}
 	t.Kind = lake.TypeBinary
-	if match := fixedType.FindStringSubmatch(name); match != nil {
+	if match := fixedType().FindStringSubmatch(name); match != nil {
 		t.Length, _ = strconv.Atoi(match[1])
 		return t, true
 	}
-	return t, spatialType.MatchString(name) // stored as well-known binary
+	return t, spatialType().MatchString(name) // stored as well-known binary
 }
 
 // mappedField is an entry of the name mapping.

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/lakefs/lakefs/internal/format/rewriting"
 	"github.com/lakefs/lakefs/internal/format/settle"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/parquet/pqwrite"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/lake"
@@ -18,14 +18,14 @@ import (
 )
 
 // A manifest has no room for a file's clustering, so its name says it.
-var clusteredName = regexp.MustCompile(`lakefs-` + transactionPattern + `-z([0-9a-f]{16})\.parquet$`)
+var clusteredName = lazy.Regexp(`lakefs-` + transactionPattern + `-z([0-9a-f]{16})\.parquet$`)
 
 func clusteringOf(name string) string {
 	const suffixSize = len("-z0123456789abcdef.parquet")
 	if len(name) < suffixSize || !strings.HasPrefix(name[len(name)-suffixSize:], "-z") {
 		return ""
 	}
-	match := clusteredName.FindStringSubmatch(name)
+	match := clusteredName().FindStringSubmatch(name)
 	if match == nil {
 		return ""
 	}

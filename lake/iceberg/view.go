@@ -2,16 +2,16 @@ package iceberg
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/lakefs/lakefs/internal/damage"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/parquet/pqrows"
 	"github.com/lakefs/lakefs/lake"
 )
 
 // Java's Parquet writer escapes any other column name, and Impala's puts it in lower case.
-var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+var plainName = lazy.Regexp(`^[a-z_][a-z0-9_]*$`)
 
 // view is a table seen in one of its schemas. Files refer to it, so it holds
 // nothing that grows with the table's history.
@@ -97,7 +97,7 @@ func (v *view) addLeaves(t *lake.Type) bool {
 		if field.Type.Kind < lake.TypeStruct {
 			v.leaves[field.ID] = true
 		}
-		plain = v.addLeaves(field.Type) && plain && plainName.MatchString(field.Name) && field.Type.Kind != lake.TypeVariant
+		plain = v.addLeaves(field.Type) && plain && plainName().MatchString(field.Name) && field.Type.Kind != lake.TypeVariant
 	}
 	return plain
 }

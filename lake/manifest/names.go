@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 const (
@@ -62,9 +63,9 @@ const (
 )
 
 var (
-	dataName = regexp.MustCompile(fmt.Sprintf(`^([0-9a-v]{%d})-([0-9a-v]{%d})[0-9a-v]{%d}\.jsonl$`,
+	dataName = lazy.Regexp(fmt.Sprintf(`^([0-9a-v]{%d})-([0-9a-v]{%d})[0-9a-v]{%d}\.jsonl$`,
 		orderWidth, idWidth, nonceWidth+tagWidth))
-	lockName = regexp.MustCompile(fmt.Sprintf(`^%s/([0-9a-v]{%d})-[0-9a-v]{%d}\.lock$`, logFolder, idWidth, writerWidth))
+	lockName = lazy.Regexp(fmt.Sprintf(`^%s/([0-9a-v]{%d})-[0-9a-v]{%d}\.lock$`, logFolder, idWidth, writerWidth))
 )
 
 // digits spells the low bits of n in a fixed width, so that text order is
@@ -86,7 +87,7 @@ func newLockName(transaction string) string {
 
 // lockOwner returns the transaction that a lock file belongs to, or "".
 func lockOwner(name string) string {
-	if match := lockName.FindStringSubmatch(name); match != nil {
+	if match := lockName().FindStringSubmatch(name); match != nil {
 		return match[1]
 	}
 	return ""
@@ -99,7 +100,7 @@ func newDataName(lakeID, folder, order, transaction string) string {
 
 // parseDataName gives empty strings for a name that lakefs would not make.
 func parseDataName(name string) (order, transaction string) {
-	if match := dataName.FindStringSubmatch(path.Base(name)); match != nil {
+	if match := dataName().FindStringSubmatch(path.Base(name)); match != nil {
 		return match[1], match[2]
 	}
 	return "", ""

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"regexp"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/pipeline/sweep"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
@@ -25,7 +25,7 @@ const (
 )
 
 // A transaction's full ID also has the version that it began at and its clock.
-var fullID = regexp.MustCompile(fmt.Sprintf(`^([0-9a-v]{%d})-(\d{1,18})-(\d{1,14})$`, idWidth))
+var fullID = lazy.Regexp(fmt.Sprintf(`^([0-9a-v]{%d})-(\d{1,18})-(\d{1,14})$`, idWidth))
 
 type transaction struct {
 	table *table
@@ -93,7 +93,7 @@ func (t *table) begin(head *header) *transaction {
 }
 
 func (t *table) Join(ctx context.Context, id string) (lake.Transaction, error) {
-	match := fullID.FindStringSubmatch(id)
+	match := fullID().FindStringSubmatch(id)
 	if match == nil {
 		return nil, fmt.Errorf("%w: %q is not a transaction of a lakefs table", lake.ErrInvalid, id)
 	}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/internal/format/writing"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/iceberg"
@@ -90,7 +90,7 @@ func (d *Destination) format(wanted lake.Format) (lake.Format, error) {
 
 // leftover matches the files of lakefs's transactions. Iceberg's manifests and lists
 // have the transaction in a UUID of version 8.
-var leftover = regexp.MustCompile(`lakefs--?\d+-(\d{13}-[0-9a-f]{8}|[0-9a-f]{14})\b[^/]*$|^metadata/[^/]*[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-[^/]*\.avro$`)
+var leftover = lazy.Regexp(`lakefs--?\d+-(\d{13}-[0-9a-f]{8}|[0-9a-f]{14})\b[^/]*$|^metadata/[^/]*[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-[^/]*\.avro$`)
 
 // checkEmpty refuses a folder that holds more than what a killed write has left,
 // whose names say so. Vacuum would take the other files for the table's garbage.
@@ -102,7 +102,7 @@ func (d *Destination) checkEmpty(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !info.IsFolder && !storage.IsTemporary(info.Name) && !leftover.MatchString(info.Name) {
+		if !info.IsFolder && !storage.IsTemporary(info.Name) && !leftover().MatchString(info.Name) {
 			return fmt.Errorf("%w: %s is neither empty nor a table: it holds %q", lake.ErrNotTable, d.Location(), info.Name)
 		}
 	}

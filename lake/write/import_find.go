@@ -6,7 +6,6 @@ import (
 	"io"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,6 +13,7 @@ import (
 	"github.com/lakefs/lakefs/internal/format/adopt"
 	"github.com/lakefs/lakefs/internal/format/hive"
 	"github.com/lakefs/lakefs/internal/ingest/input"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/internal/units"
 	"github.com/lakefs/lakefs/lake"
@@ -112,7 +112,7 @@ func (p *ImportPlan) refusePartOfTable(ctx context.Context) error {
 	if resolved, err := filepath.EvalSymlinks(location); err == nil {
 		location = resolved
 	}
-	for location = strings.TrimSuffix(location, "/"); tableFolder.MatchString(path.Base(location)); {
+	for location = strings.TrimSuffix(location, "/"); tableFolder().MatchString(path.Base(location)); {
 		location = location[:max(strings.LastIndexByte(location, '/'), 0)]
 		if _, err := tables.Open(ctx, location, storage.Options{}); err == nil {
 			return remedy.CopyRows.For(fmt.Errorf("%s is part of the table %s", p.store.Location(), location))
@@ -121,7 +121,7 @@ func (p *ImportPlan) refusePartOfTable(ctx context.Context) error {
 	return nil
 }
 
-var tableFolder = regexp.MustCompile(`=|^[_.]|^(metadata|timeline)$`)
+var tableFolder = lazy.Regexp(`=|^[_.]|^(metadata|timeline)$`)
 
 func someOf(names []string) string {
 	const shown = 3

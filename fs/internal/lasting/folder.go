@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"syscall"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -30,7 +30,7 @@ const (
 var errBusy = errors.New("another mount has kept it locked")
 
 // blockName matches the only files that are ever deleted.
-var blockName = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var blockName = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // folder is a user's own, and all the mounts that use it keep it within a size.
 type folder struct {
@@ -139,7 +139,7 @@ func (f *folder) trim(size int64) (used int64, err error) {
 	}
 	var blocks []kept
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && blockName.MatchString(entry.Name()) {
+		if info, err := entry.Info(); err == nil && blockName().MatchString(entry.Name()) {
 			const sector = 512
 			blocks = append(blocks, kept{entry.Name(), max(info.Sys().(*syscall.Stat_t).Blocks*sector, pageSize), info.ModTime()})
 			used += blocks[len(blocks)-1].size

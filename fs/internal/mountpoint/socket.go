@@ -6,17 +6,18 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 // A mount's socket is an abstract one: it has no file, and ends with its process.
 const socketPrefix = "@lakefs-mount/"
 
-var socketLine = regexp.MustCompile(`(?m) (` + socketPrefix + `(\d+:\d+)/(\d+)/\w+)$`)
+var socketLine = lazy.Regexp(`(?m) (` + socketPrefix + `(\d+:\d+)/(\d+)/\w+)$`)
 
 // Socket is where a mount's process describes itself.
 type Socket struct {
@@ -34,7 +35,7 @@ func (m Mount) Listen() (*net.UnixListener, error) {
 // Sockets returns those of the mounts in this network namespace.
 func Sockets() (sockets []Socket, err error) {
 	table, err := os.ReadFile("/proc/net/unix")
-	for _, match := range socketLine.FindAllStringSubmatch(string(table), -1) {
+	for _, match := range socketLine().FindAllStringSubmatch(string(table), -1) {
 		pid, _ := strconv.Atoi(match[3])
 		sockets = append(sockets, Socket{Address: match[1], PID: pid, device: match[2]})
 	}

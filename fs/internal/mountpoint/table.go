@@ -8,12 +8,13 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 	watchMillis = 200
 )
 
-var escapedByte = regexp.MustCompile(`\\[0-7]{3}`)
+var escapedByte = lazy.Regexp(`\\[0-7]{3}`)
 
 // Mount is a lakefs mount in the mount table.
 type Mount struct {
@@ -52,7 +53,7 @@ func parseTable(table string) []Mount {
 }
 
 func unescape(field string) string {
-	return escapedByte.ReplaceAllStringFunc(field, func(escape string) string {
+	return escapedByte().ReplaceAllStringFunc(field, func(escape string) string {
 		code, _ := strconv.ParseUint(escape[1:], 8, 8)
 		return string([]byte{byte(code)})
 	})

@@ -5,16 +5,17 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 // A line of /proc/locks that starts with "->" is of a process that waits.
 var (
-	flockLine  = regexp.MustCompile(`(?m)^\d+: FLOCK +\w+ +READ +(\d+) `)
-	subcommand = regexp.MustCompile(`^[a-z]+$`)
+	flockLine  = lazy.Regexp(`(?m)^\d+: FLOCK +\w+ +READ +(\d+) `)
+	subcommand = lazy.Regexp(`^[a-z]+$`)
 )
 
 // Lockers returns the other processes that have a shared lock on something in a
@@ -23,7 +24,7 @@ var (
 func Lockers(folder string) (lockers, hidden []int) {
 	locks, _ := os.ReadFile("/proc/locks")
 	var ids []int
-	for _, match := range flockLine.FindAllSubmatch(locks, -1) {
+	for _, match := range flockLine().FindAllSubmatch(locks, -1) {
 		if id, _ := strconv.Atoi(string(match[1])); id != os.Getpid() {
 			ids = append(ids, id)
 		}
@@ -48,7 +49,7 @@ func Lockers(folder string) (lockers, hidden []int) {
 // Command returns a process's name, and for lakefs its command. Other arguments may be secret.
 func Command(id int) string {
 	name := string(bytes.TrimSpace(read(id, "comm")))
-	if args := strings.Split(string(read(id, "cmdline")), "\x00"); name == "lakefs" && len(args) > 1 && subcommand.MatchString(args[1]) {
+	if args := strings.Split(string(read(id, "cmdline")), "\x00"); name == "lakefs" && len(args) > 1 && subcommand().MatchString(args[1]) {
 		return name + " " + args[1]
 	}
 	return name

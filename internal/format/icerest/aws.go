@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,12 +16,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
 // awsEndpoint matches the catalogs of Glue and S3 Tables.
-var awsEndpoint = regexp.MustCompile(`^https://(glue|s3tables)\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?(?:/|$)`)
+var awsEndpoint = lazy.Regexp(`^https://(glue|s3tables)\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?(?:/|$)`)
 
 // signer signs requests with AWS Signature Version 4.
 type signer struct {
@@ -40,7 +40,7 @@ func newSigner(ctx context.Context, s Settings) (*signer, error) {
 		return nil, err
 	}
 	var service, region string
-	if match := awsEndpoint.FindStringSubmatch(s["uri"]); match != nil {
+	if match := awsEndpoint().FindStringSubmatch(s["uri"]); match != nil {
 		service, region = match[1], match[2]
 	}
 	if region = cmp.Or(s["rest.signing-region"], region, loaded.Region); region == "" {

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +15,8 @@ import (
 	"unicode"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 // ErrUnreachable reports a catalog that gives no answer, or says that it cannot.
@@ -115,7 +116,7 @@ const (
 	maxSecrets      = 64
 )
 
-var secretKey = regexp.MustCompile(`(?i)secret|token$|sas-token\.|password|credential$|connection-string|account-key|^header\..*(auth|key|cookie)`)
+var secretKey = lazy.Regexp(`(?i)secret|token$|sas-token\.|password|credential$|connection-string|account-key|^header\..*(auth|key|cookie)`)
 
 // secrets are what must not be repeated, should a server echo it in an error.
 type secrets struct {
@@ -134,7 +135,7 @@ func (s *secrets) addAll(settings Settings) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, value := range settings {
-		if secretKey.MatchString(key) {
+		if secretKey().MatchString(key) {
 			// The last part is the secret of "id:secret" or of "Bearer secret".
 			s.configured = append(s.configured, value, value[strings.LastIndexAny(value, ": ")+1:])
 		}

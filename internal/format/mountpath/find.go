@@ -15,7 +15,7 @@ func stem(name string) string {
 		return name[:strings.LastIndex(name, hashMark)]
 	}
 	if strings.Contains(name, "%3A") {
-		if parts := hiveTime.FindStringSubmatch(name); parts != nil {
+		if parts := hiveTime().FindStringSubmatch(name); parts != nil {
 			return parts[1] + "T" + parts[2]
 		}
 	}

@@ -6,11 +6,11 @@ package mountpath
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/lakefs/lakefs/internal/format/hive"
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -31,9 +31,9 @@ const (
 const day, clock = `^([^=]+=[-+]?\d+-\d\d-\d\d)`, `(\d\d%3A\d\d%3A\d\d)(\.\d+)?`
 
 var (
-	isoTime   = regexp.MustCompile(day + "T" + clock + "Z?$")
-	hiveTime  = regexp.MustCompile(day + " " + clock + "$")
-	shortened = regexp.MustCompile(`(?s)^(.+)` + hashMark + `[0-9a-f]{32}$`)
+	isoTime   = lazy.Regexp(day + "T" + clock + "Z?$")
+	hiveTime  = lazy.Regexp(day + " " + clock + "$")
+	shortened = lazy.Regexp(`(?s)^(.+)` + hashMark + `[0-9a-f]{32}$`)
 )
 
 // Of returns the path at which a mount lists a file of a table with a schema,
@@ -76,7 +76,7 @@ func baseOf(path string) string { return path[strings.LastIndexByte(path, '/')+1
 // respellTime spells a timestamp as Hive does, since DuckDB takes any other
 // spelling for text. Text that only looks like a time stays as it is.
 func respellTime(schema *lake.Type, name string) string {
-	parts := isoTime.FindStringSubmatch(name)
+	parts := isoTime().FindStringSubmatch(name)
 	if column, _, _ := hive.ParseSegment(name); parts == nil || !isTimestamp(schema, column) {
 		return name
 	}
@@ -108,4 +108,4 @@ func shorten(name string) string {
 }
 
 // Shortened reports whether a name has the form that Name gives a long one.
-func Shortened(name string) bool { return len(name) > keptBytes && shortened.MatchString(name) }
+func Shortened(name string) bool { return len(name) > keptBytes && shortened().MatchString(name) }

@@ -6,19 +6,20 @@ package runtoken
 import (
 	"crypto/rand"
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
-var name = regexp.MustCompile(`^lakefs-stream-(\d{1,15})-[A-Z2-7]{26,}$`)
+var name = lazy.Regexp(`^lakefs-stream-(\d{1,15})-[A-Z2-7]{26,}$`)
 
 // NewApp returns a name that no other run has.
 func NewApp() string { return fmt.Sprintf("lakefs-stream-%d-%s", time.Now().UnixMilli(), rand.Text()) }
 
 // Began reports whether a name is from NewApp, and when that was called.
 func Began(app string) (time.Time, bool) {
-	match := name.FindStringSubmatch(app)
+	match := name().FindStringSubmatch(app)
 	if match == nil {
 		return time.Time{}, false
 	}

@@ -128,7 +128,7 @@ func (t *table) convertDates(cells [][]byte) error {
 		}
 		if iso := t.spelling.date(cell); iso != "" {
 			cell = []byte(iso)
-		} else if len(cell) > 0 && !isoDate.Match(cell) {
+		} else if len(cell) > 0 && !isoDate().Match(cell) {
 			err := fmt.Errorf("%q is %.40q, which is no date in the format given", t.columns[i].name, cell)
 			if slices.Contains(nullWords, string(cell)) {
 				return remedy.NameNull.For(err, string(cell))

@@ -2,13 +2,14 @@ package input
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 var (
 	// commaNumber matches 1234,5 and 1.234,5, also with spaces or apostrophes between thousands.
-	commaNumber = regexp.MustCompile(`^-?(\d+|[1-9]\d{0,2}([.'\p{Zs}]\d{3})+)(,\d+([eE][-+]?\d+)?)?$`)
+	commaNumber = lazy.Regexp(`^-?(\d+|[1-9]\d{0,2}([.'\p{Zs}]\d{3})+)(,\d+([eE][-+]?\d+)?)?$`)
 	// nullWords are what other programs write for null.
 	nullWords = []string{`\N`, "NULL", "null", "NA", "N/A", "n/a", "#N/A", "None", "NaN", "nan", "-"}
 )
@@ -39,7 +40,7 @@ func withDecimalPoint(cell []byte) []byte {
 	if bytes.IndexByte(cell, '.') < 0 && IsNumber(cell) {
 		return cell
 	}
-	if !commaNumber.Match(cell) {
+	if !commaNumber().Match(cell) {
 		return nil
 	}
 	number := bytes.Map(func(r rune) rune {

@@ -2,20 +2,20 @@ package input
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/itchyny/timefmt-go"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake"
 )
 
 var (
-	directive = regexp.MustCompile(`%[-:]?.?`)
+	directive = lazy.Regexp(`%[-:]?.?`)
 	// spellOut leaves only directives of one part each. Parsing never needs padding.
 	spellOut = strings.NewReplacer("%%", "%%", "%F", "%Y-%m-%d", "%D", "%m/%d/%y", "%T", "%H:%M:%S", "%R", "%H:%M", "%r", "%I:%M:%S %p", "%-", "%")
-	isoDate  = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)
+	isoDate  = lazy.Regexp(`^\d{4}-\d\d-\d\d`)
 )
 
 // dateFormat reads the cells that a strftime format describes.
@@ -30,7 +30,7 @@ type dateFormat struct {
 func newDateFormat(text string) (dateFormat, error) {
 	f := dateFormat{format: spellOut.Replace(text), layout: time.DateOnly}
 	var letters string
-	for _, found := range directive.FindAllString(f.format, -1) {
+	for _, found := range directive().FindAllString(f.format, -1) {
 		letter := found[len(found)-1:]
 		if len(found) != 2 && found != "%:z" || !strings.Contains("YymbBhdejaAHIklMSfpPz%", letter) {
 			return f, fmt.Errorf("%w date format %q: %q is not supported; use %%Y %%y %%m %%b %%B %%d %%j %%a %%A %%H %%I %%p %%M %%S %%f and %%z",

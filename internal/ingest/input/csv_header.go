@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/remedy"
 )
 
@@ -25,10 +25,10 @@ var (
 	errNotUTF8 = remedy.NameEncoding.For(errors.New("the text is not UTF-8"))
 
 	// Excel reads the delimiter from such a first line.
-	delimiterLine = regexp.MustCompile(`^"?sep=([[:ascii:]])"?[\r\n]`)
+	delimiterLine = lazy.Regexp(`^"?sep=([[:ascii:]])"?[\r\n]`)
 	// dataCell matches the numbers and dates that seldom name a column.
-	dataCell = regexp.MustCompile(`^[-+]?\d[-+\d.,:/TZ ]*$`)
-	yearCell = regexp.MustCompile(`^(19|20)\d\d$`)
+	dataCell = lazy.Regexp(`^[-+]?\d[-+\d.,:/TZ ]*$`)
+	yearCell = lazy.Regexp(`^(19|20)\d\d$`)
 )
 
 // sample is the first records of a text that are not blank, in one dialect.
@@ -130,7 +130,7 @@ func (r *Reader) findTable(name string, format Format, text *text) (*table, erro
 	if format == TSV {
 		candidates = "\t" + strings.ReplaceAll(delimiters, "\t", "")
 	}
-	if match := delimiterLine.FindSubmatch(text.head); match != nil {
+	if match := delimiterLine().FindSubmatch(text.head); match != nil {
 		candidates, fromLine = string(match[1]), max(fromLine, 2)
 	}
 	if r.options.Delimiter != 0 {
@@ -175,7 +175,7 @@ func (r *Reader) checkHeader(header sampled, s sample) error {
 	if overflows && len(header.cells) < s.width && s.agreeing > max(1, len(s.records)/2) {
 		return remedy.NameHeaderOrDelimiter.For(fmt.Errorf("the header would have %d cells, but most lines have %d", len(header.cells), s.width))
 	}
-	if i := slices.IndexFunc(header.cells, dataCell.MatchString); i >= 0 && !namesYears(header.cells) {
+	if i := slices.IndexFunc(header.cells, dataCell().MatchString); i >= 0 && !namesYears(header.cells) {
 		return remedy.NameColumns.For(fmt.Errorf("%q looks like data, not the name of a column", header.cells[i]), header.line)
 	}
 	return nil
@@ -183,8 +183,8 @@ func (r *Reader) checkHeader(header sampled, s sample) error {
 
 // namesYears reports a header whose only numbers are years, and several.
 func namesYears(cells []string) bool {
-	years := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !dataCell.MatchString(cell) })
-	return len(years) > 1 && !slices.ContainsFunc(years, func(cell string) bool { return !yearCell.MatchString(cell) })
+	years := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !dataCell().MatchString(cell) })
+	return len(years) > 1 && !slices.ContainsFunc(years, func(cell string) bool { return !yearCell().MatchString(cell) })
 }
 
 // isPadded reports whether the header has a space at every delimiter.

@@ -3,17 +3,17 @@ package input
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/lake"
 )
 
 // paddedNumber matches what JSON would spell otherwise, such as +7, 007 and .5.
-var paddedNumber = regexp.MustCompile(`^(?:\+|(-))?0*(\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+var paddedNumber = lazy.Regexp(`^(?:\+|(-))?0*(\d*)(\.\d+)?([eE][-+]?\d+)?$`)
 
 // declare gives the columns that a schema has their types. A header in another case
 // names the one column that it can mean.
@@ -78,7 +78,7 @@ func unpadded(cell []byte) []byte {
 	if len(cell) == 0 || IsNumber(cell) {
 		return cell
 	}
-	match := paddedNumber.FindSubmatch(cell)
+	match := paddedNumber().FindSubmatch(cell)
 	if match == nil || !bytes.ContainsAny(cell[:len(cell)-len(match[4])], "0123456789") {
 		return cell
 	}

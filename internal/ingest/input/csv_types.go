@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
 	"github.com/lakefs/lakefs/lake"
@@ -16,8 +16,8 @@ import (
 
 var (
 	// amount matches a number as it is spelt for people: 1,234.5, 12,5 or $3.
-	amount = regexp.MustCompile(`^[-−(]?\p{Sc}? ?(\d{1,3}([,.'\p{Zs}]\d{3})+|\d+)([.,]\d+)?\p{Zs}?[\p{Sc}%)-]?$`)
-	code   = regexp.MustCompile(`^\+?\d+$`)
+	amount = lazy.Regexp(`^[-−(]?\p{Sc}? ?(\d{1,3}([,.'\p{Zs}]\d{3})+|\d+)([.,]\d+)?\p{Zs}?[\p{Sc}%)-]?$`)
+	code   = lazy.Regexp(`^\+?\d+$`)
 )
 
 // IsNumber reports whether a cell means the same as a JSON number. That rules
@@ -71,7 +71,7 @@ func (c *columnType) add(cell []byte, t *table, line int64) {
 	case t.spelling.dates == nil:
 	case t.spelling.date(cell) != "":
 		c.dates++
-	case !isoDate.Match(cell):
+	case !isoDate().Match(cell):
 		if c.others++; c.others == 1 {
 			c.firstOther = sighting{fmt.Sprintf("%.40s", cell), t.name, line}
 		}
@@ -123,7 +123,7 @@ func (c *columnType) surprise(s *spelling) error {
 	case c.maybeNull.line != 0:
 		seen := c.maybeNull
 		return remedy.NameNull.For(fmt.Errorf("the column %q has %s on line %d of %s, which is kept as text", c.name, seen.cell, seen.line, seen.input), seen.cell)
-	case !c.isText() || code.MatchString(first.cell):
+	case !c.isText() || code().MatchString(first.cell):
 		return nil
 	case c.texts == 0:
 		return remedy.DecimalComma.For(staysText(c.maybeThousands, ", whose point may mark thousands"))
@@ -131,7 +131,7 @@ func (c *columnType) surprise(s *spelling) error {
 		return remedy.DecimalComma.For(staysText(first, ""))
 	case c.numbers > 0 && slices.Contains(nullWords, first.cell):
 		return remedy.NameNull.For(staysText(first, ""), first.cell)
-	case c.numbers <= c.texts && !amount.MatchString(first.cell):
+	case c.numbers <= c.texts && !amount().MatchString(first.cell):
 		return nil
 	}
 	return staysText(first, "")

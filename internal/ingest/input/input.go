@@ -10,11 +10,11 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -157,7 +157,7 @@ func ReadJSON(source Source, emit Emit) error {
 // StartsWithObject reports whether a source's text starts as a JSON object does.
 func StartsWithObject(source Source) (found bool, err error) {
 	err = source.withText(nil, func(text *text) error {
-		found = objectStart.Match(text.head)
+		found = objectStart().Match(text.head)
 		return nil
 	})
 	if err != nil && !errors.As(err, new(notTextError)) {
@@ -166,7 +166,7 @@ func StartsWithObject(source Source) (found bool, err error) {
 	return found, nil
 }
 
-var objectStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["}]`)
+var objectStart = lazy.Regexp(`^\s*(\[\s*)?\{\s*["}]`)
 
 func named(name string, err error) error {
 	var pathError *fs.PathError
@@ -225,7 +225,7 @@ func (r *Reader) detect(name string, text *text) Format {
 		return r.options.Format
 	}
 	switch extension := Extension(name); {
-	case objectStart.Match(text.head), extension == ".json", extension == ".jsonl", extension == ".ndjson":
+	case objectStart().Match(text.head), extension == ".json", extension == ".jsonl", extension == ".ndjson":
 	case extension == ".tsv", extension == ".tab":
 		return TSV
 	case extension == ".csv", r.options.Delimiter != 0, r.options.HeaderLine != 0, r.options.Columns != nil, looksLikeTable(text):

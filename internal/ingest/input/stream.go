@@ -122,7 +122,7 @@ func (r *Reader) showsFormat(head []byte) bool {
 		return true
 	case r.options.Columns != nil:
 		wanted = 1
-	case objectStart.Match(start) && start[0] == '[':
+	case objectStart().Match(start) && start[0] == '[':
 		return bytes.IndexByte(start, '}') >= 0
 	case len(start) > 0 && start[0] == '{':
 		if value, err := newDecoder(bytes.NewReader(start)).ReadValue(); err == nil {

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/units"
 )
 
@@ -94,7 +94,7 @@ var notText = map[string]notTextError{
 	"\xff\xfe\x00\x00": "this file is in UTF-32; convert it with iconv",
 }
 
-var bzip2Magic = regexp.MustCompile(`^BZh[1-9]1AY&SY`)
+var bzip2Magic = lazy.Regexp(`^BZh[1-9]1AY&SY`)
 
 func decompress(t *text) (*text, error) {
 	var r io.Reader
@@ -107,7 +107,7 @@ func decompress(t *text) (*text, error) {
 	case t.startsWith("\x28\xb5\x2f\xfd"), t.startsWith("\x50\x2a\x4d\x18"): // pzstd starts with a skippable frame
 		// With a concurrency of one the decoder holds nothing that must be closed.
 		r, err = zstd.NewReader(t, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-	case bzip2Magic.Match(t.head):
+	case bzip2Magic().Match(t.head):
 		r = bzip2.NewReader(t)
 	default:
 		return t, nil

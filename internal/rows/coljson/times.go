@@ -2,11 +2,11 @@ package coljson
 
 import (
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/column"
 )
 
@@ -51,9 +51,9 @@ func splitSeconds(units int64, scale int) (seconds, fraction int64) {
 }
 
 var (
-	datePattern      = regexp.MustCompile(`^([+-]?\d{4,9})-(\d\d)-(\d\d)$`)
-	timePattern      = regexp.MustCompile(`^([01]\d|2[0-4]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$`)
-	timestampPattern = regexp.MustCompile(`^([+-]?[\d-]+)(?:[T ]([\d:.]+)(?:Z|([+-])(\d\d)(?::?(\d\d)(?::(\d\d))?)?)?)?$`)
+	datePattern      = lazy.Regexp(`^([+-]?\d{4,9})-(\d\d)-(\d\d)$`)
+	timePattern      = lazy.Regexp(`^([01]\d|2[0-4]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$`)
+	timestampPattern = lazy.Regexp(`^([+-]?[\d-]+)(?:[T ]([\d:.]+)(?:Z|([+-])(\d\d)(?::?(\d\d)(?::(\d\d))?)?)?)?$`)
 )
 
 // number reads digits that a pattern has matched. No digits are 0.
@@ -67,7 +67,7 @@ func clockSeconds(parts []string) int64 {
 }
 
 func parseDate(text string) (days int64, err error) {
-	parts := datePattern.FindStringSubmatch(text)
+	parts := datePattern().FindStringSubmatch(text)
 	if parts == nil {
 		return 0, strconv.ErrSyntax
 	}
@@ -81,7 +81,7 @@ func parseDate(text string) (days int64, err error) {
 
 // parseTime drops the digits that the scale has no room for.
 func parseTime(text string, scale int) (units int64, err error) {
-	parts := timePattern.FindStringSubmatch(text)
+	parts := timePattern().FindStringSubmatch(text)
 	if parts == nil {
 		return 0, strconv.ErrSyntax
 	}
@@ -90,7 +90,7 @@ func parseTime(text string, scale int) (units int64, err error) {
 }
 
 func parseTimestamp(text string, scale int) (units int64, err error) {
-	parts := timestampPattern.FindStringSubmatch(text)
+	parts := timestampPattern().FindStringSubmatch(text)
 	if parts == nil {
 		return 0, strconv.ErrSyntax
 	}

@@ -3,10 +3,10 @@ package sparksql
 import (
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -137,7 +137,7 @@ func toText(from *lake.Type) converter {
 	return func(_ *row, v value) value { return value{text: spell(v)} }
 }
 
-var plainNumber = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
+var plainNumber = lazy.Regexp(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
 
 // fromText takes the usual spellings. It fails on the odd ones that Spark also takes.
 func fromText(to *lake.Type) converter {
@@ -155,11 +155,11 @@ func fromText(to *lake.Type) converter {
 			if whole, err := strconv.ParseInt(text, 10, to.Bits); err == nil {
 				return value{whole: whole}
 			}
-		case to.Kind == lake.TypeFloat && (plainNumber.MatchString(text) || text == "NaN" || strings.TrimLeft(text, "-") == "Infinity"):
+		case to.Kind == lake.TypeFloat && (plainNumber().MatchString(text) || text == "NaN" || strings.TrimLeft(text, "-") == "Infinity"):
 			if parsed, err := strconv.ParseFloat(text, to.Bits); err == nil {
 				return value{real: parsed}
 			}
-		case plainNumber.MatchString(text):
+		case plainNumber().MatchString(text):
 			exact, _ := new(big.Rat).SetString(text)
 			return rounded(r, exact, to)
 		}

@@ -3,22 +3,22 @@ package sparksql
 import (
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/lake"
 )
 
 var (
-	numberParts = regexp.MustCompile(`^(([+-]?\d*)\.?(\d*)(e[+-]?\d+)?)(.*)$`)
+	numberParts = lazy.Regexp(`^(([+-]?\d*)\.?(\d*)(e[+-]?\d+)?)(.*)$`)
 	suffixes    = map[string]*lake.Type{"y": byteType, "s": shortType, "l": longType, "f": floatType, "d": doubleType}
 )
 
 // parseNumber gives a literal the narrowest of int, bigint and decimal, or double if it has an exponent.
 func parseNumber(text string) node {
-	parts := numberParts.FindStringSubmatch(strings.ToLower(text))
+	parts := numberParts().FindStringSubmatch(strings.ToLower(text))
 	digits, whole, fraction, exponent, suffix := parts[1], parts[2], parts[3], parts[4], parts[5]
 	t := suffixes[suffix]
 	switch integer, err := strconv.ParseInt(digits, 10, 64); {

@@ -3,6 +3,8 @@ package sparksql
 import (
 	"regexp"
 	"strings"
+
+	"github.com/lakefs/lakefs/internal/lazy"
 )
 
 type tokenKind int
@@ -25,21 +27,21 @@ type token struct {
 }
 
 var (
-	blankPattern = regexp.MustCompile(`^(?:\s+|--[^\n]*|/\*[^*/]*\*/)*`)
-	patterns     = [...]*regexp.Regexp{
-		word:       regexp.MustCompile(`^[\pL_][\pL\d_]*`),
-		quotedName: regexp.MustCompile("^`(?:[^`]|``)*`"),
-		number:     regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*`),
-		quotedText: regexp.MustCompile(`(?s)^(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")`),
-		symbol:     regexp.MustCompile(`(?s)^(?:<=>|<=|>=|<>|!=|==|\|\||::|.)`),
+	blankPattern = lazy.Regexp(`^(?:\s+|--[^\n]*|/\*[^*/]*\*/)*`)
+	patterns     = [...]func() *regexp.Regexp{
+		word:       lazy.Regexp(`^[\pL_][\pL\d_]*`),
+		quotedName: lazy.Regexp("^`(?:[^`]|``)*`"),
+		number:     lazy.Regexp(`^(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*`),
+		quotedText: lazy.Regexp(`(?s)^(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")`),
+		symbol:     lazy.Regexp(`(?s)^(?:<=>|<=|>=|<>|!=|==|\|\||::|.)`),
 	}
 )
 
 // scan returns the first token of a text, and the text after it.
 func scan(text string) (token, string) {
-	text = text[len(blankPattern.FindString(text)):]
+	text = text[len(blankPattern().FindString(text)):]
 	for kind := word; kind <= symbol; kind++ {
-		found := patterns[kind].FindString(text)
+		found := patterns[kind]().FindString(text)
 		if found == "" {
 			continue
 		}

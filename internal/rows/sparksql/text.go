@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/like"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -83,12 +84,12 @@ const (
 	spaces   = `\t\n\x0b\f\r `
 )
 
-var regexpParts = regexp.MustCompile(`(?s)\\.|\(\?.|\[\^?\]?|&&|.`)
+var regexpParts = lazy.Regexp(`(?s)\\.|\(\?.|\[\^?\]?|&&|.`)
 
 // matchRegexp takes the part of Java's syntax that can be given the same meaning in Go's.
 func matchRegexp(n, pattern node) node {
 	var translated strings.Builder
-	inClass, parts := false, regexpParts.FindAllString(literalText(pattern), -1)
+	inClass, parts := false, regexpParts().FindAllString(literalText(pattern), -1)
 	for i, part := range parts {
 		switch {
 		case part == `\s` && inClass:

@@ -1,10 +1,10 @@
 package sparksql
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -98,12 +98,12 @@ func extract(name string, n node) node {
 }
 
 var (
-	formatParts   = regexp.MustCompile(`(?s)'[^']+'|y+|M+|d+|H+|m+|s+|.`)
+	formatParts   = lazy.Regexp(`(?s)'[^']+'|y+|M+|d+|H+|m+|s+|.`)
 	formatLayouts = map[string]string{"yyyy": "2006", "MM": "01", "dd": "02", "HH": "15", "mm": "04", "ss": "05"}
 )
 
 func dateFormat(n node, pattern string) node {
-	parts := formatParts.FindAllString(pattern, -1)
+	parts := formatParts().FindAllString(pattern, -1)
 	for i, part := range parts {
 		if formatLayouts[part] == "" && !strings.Contains("-/:. _", part) && (len(part) < 3 || part[0] != '\'' || i > 0 && parts[i-1][0] == '\'') {
 			refuse("%q in a date format", part)

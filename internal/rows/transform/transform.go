@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/twmb/murmur3"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -47,7 +47,7 @@ const (
 
 var (
 	kinds     = map[string]Kind{"identity": Identity, "void": Void, "year": Year, "month": Month, "day": Day, "hour": Hour}
-	withWidth = regexp.MustCompile(`^(bucket|truncate)\[(\d+)\]$`)
+	withWidth = lazy.Regexp(`^(bucket|truncate)\[(\d+)\]$`)
 
 	intType  = &lake.Type{Kind: lake.TypeInt, Bits: 32}
 	dateType = &lake.Type{Kind: lake.TypeDate}
@@ -65,7 +65,7 @@ var (
 
 // Parse reads a name such as "day" or "bucket[16]".
 func Parse(name string) (t Transform, known bool) {
-	match := withWidth.FindStringSubmatch(name)
+	match := withWidth().FindStringSubmatch(name)
 	if match == nil {
 		t.Kind, known = kinds[name]
 		return t, known

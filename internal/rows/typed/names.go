@@ -5,11 +5,11 @@ package typed
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/rows/column"
 	"github.com/lakefs/lakefs/lake"
 )
@@ -55,7 +55,7 @@ func (s scalar) lakeType() *lake.Type {
 	return &lake.Type{Kind: s.kind, Bits: s.size}
 }
 
-var plainName = regexp.MustCompile(`^[\pL\pN_]+$`)
+var plainName = lazy.Regexp(`^[\pL\pN_]+$`)
 
 // Name spells a type in Delta's words, as in "array<struct<id:long,price:decimal(9,2)>>".
 func Name(t *lake.Type) string {
@@ -68,7 +68,7 @@ func Name(t *lake.Type) string {
 	case lake.TypeStruct:
 		fields := make([]string, len(t.Fields))
 		for i, field := range t.Fields {
-			if fields[i] = field.Name; !plainName.MatchString(field.Name) {
+			if fields[i] = field.Name; !plainName().MatchString(field.Name) {
 				fields[i] = "`" + strings.ReplaceAll(field.Name, "`", "``") + "`"
 			}
 			fields[i] += ":" + Name(field.Type)
@@ -203,10 +203,10 @@ func (p *parser) parseFields(depth int) (fields []lake.Field) {
 	return fields
 }
 
-var quotedName = regexp.MustCompile("^\\s*`((?:[^`]|``)*)`")
+var quotedName = lazy.Regexp("^\\s*`((?:[^`]|``)*)`")
 
 func (p *parser) parseName() string {
-	if match := quotedName.FindStringSubmatch(p.rest); match != nil {
+	if match := quotedName().FindStringSubmatch(p.rest); match != nil {
 		p.rest = p.rest[len(match[0]):]
 		return strings.ReplaceAll(match[1], "``", "`")
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/lake/storage/internal/object"
 )
 
@@ -58,7 +58,7 @@ func send[In, Out any](ctx context.Context, s *service, bucket string, op operat
 	return nil, refusal
 }
 
-var expectedRegion = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`region .*is wrong; expecting '([\w-]+)'`) })
+var expectedRegion = lazy.Regexp(`region .*is wrong; expecting '([\w-]+)'`)
 
 func regionIn(header http.Header, message string) string {
 	if match := expectedRegion().FindStringSubmatch(message); match != nil {
