@@ -51,6 +51,8 @@ type plan struct {
 	// opens counts the files opened, and serves as a clock.
 	opens    int
 	inFlight int
+	// streams has the files that are open to be read in pieces.
+	streams []*stream
 }
 
 type state struct {
@@ -109,7 +111,7 @@ func Open(ctx context.Context, store storage.Store, name string, open Opener) (s
 	if expected == nil || expected.Encoding == lake.Parquet {
 		return open(ctx, name)
 	}
-	return openStream(ctx, name, open, p.room)
+	return p.openStream(ctx, name, open)
 }
 
 type inMemory struct{ *bytes.Reader }
@@ -135,7 +137,7 @@ func (p *plan) advance(store storage.Store, name string, open Opener) (*lake.Fil
 	p.states[place].opened = p.opens
 	// The window opens gradually, so a job that stops early has fetched little more.
 	window := storage.TraitsOf(store).Requests
-	const streamRoom = piecesAhead * pieceSize
+	const streamRoom = maxPieces * pieceSize
 	if p.files[place].Size > maxWhole && p.makeRoom(streamRoom, window) {
 		p.room.Release(streamRoom) // for the pieces of this file
 	}

@@ -102,6 +102,36 @@ func TestRounds(t *testing.T) {
 	}
 }
 
+func TestFilesThatWaitTheirTurnLeaveRoomForTheFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, files := newDistant(4, 0)
+		content := make([]byte, 30<<20)
+		for _, file := range files {
+			file.Size, store.content[file.Source] = int64(len(content)), content
+		}
+		ctx, stop := Expect(t.Context(), files, 0)
+		defer stop()
+		var first storage.File
+		for i, expected := range files {
+			file, err := store.Open(ctx, expected.Source)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer file.Close()
+			if i == 0 {
+				first = file
+			} else if _, err := io.CopyN(io.Discard, storage.NewReader(file), 1<<20); err != nil {
+				t.Fatal(err)
+			}
+		}
+		start := time.Now()
+		n, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, storage.NewReader(first), make([]byte, streamAfter))
+		if rounds := time.Since(start) / delay; n != files[0].Size || err != nil || rounds > 3 {
+			t.Errorf("%d bytes took %d delays: %v", n, rounds, err)
+		}
+	})
+}
+
 func TestSeveralReadersFetchNothingTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const readers, each = 10, 200
