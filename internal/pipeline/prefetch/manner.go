@@ -1,6 +1,9 @@
 package prefetch
 
-import "context"
+import (
+	"context"
+	"io"
+)
 
 // Range is a stretch of a file.
 type Range struct{ Offset, Length int64 }
@@ -17,6 +20,13 @@ func Exactly(ctx context.Context, first Range) context.Context {
 func ExactStart(ctx context.Context) (first Range, exact bool) {
 	first, exact = ctx.Value(exactKey{}).(Range)
 	return first, exact
+}
+
+// Copier is a remote file that can pass bytes on as they arrive, so that a request
+// under way takes little memory however long it is.
+type Copier interface {
+	// CopyRange writes exactly size bytes, or fails.
+	CopyRange(w io.Writer, offset, size int64) error
 }
 
 // Object is one version of a remote object, which the store has just let this user see.
