@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,12 +21,20 @@ import (
 
 // remoteNoise has one file that the mount takes for Parquet.
 func remoteNoise(t *testing.T, size int) (*remoteStore, []byte) {
-	table, content := deltatest.New(t), make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
-	file := table.File("a", 1)
-	table.Write(file.Name(), content)
-	table.Commit(file.With("size", size).Add())
-	return newRemoteStore(table.Root), content
+	store, contents := remoteNoises(t, size)
+	return store, contents[0]
+}
+
+func remoteNoises(t *testing.T, sizes ...int) (*remoteStore, [][]byte) {
+	table, contents, random := deltatest.New(t), make([][]byte, len(sizes)), rand.NewChaCha8([32]byte{})
+	for i, size := range sizes {
+		contents[i] = make([]byte, size)
+		_, _ = random.Read(contents[i])
+		file := table.File(strconv.Itoa(i), 1)
+		table.Write(file.Name(), contents[i])
+		table.Commit(file.With("size", size).Add())
+	}
+	return newRemoteStore(table.Root), contents
 }
 
 func TestRemoteParquetIsRightAtAnyOffsetInASmallCache(t *testing.T) {

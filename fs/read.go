@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -34,16 +35,32 @@ func (t *tableView) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fus
 	}
 	offset, n := int64(in.Offset), 0
 	data := buffer[:max(min(int64(in.Size), stored.Size()-offset), 0)]
-	if local, ok := stored.(storage.OSFile); ok && len(data) >= spliceSize && t.kernel.ReplyFrom(in.Unique, local.OS(), offset, len(data)) {
-		return nil, conn.Replied
+	replied := false
+	// splice answers straight from a file, if that has all of a large read.
+	splice := func(file *os.File, offset int64, size int) bool {
+		replied = size == len(data) && size >= spliceSize && t.kernel.ReplyFrom(in.Unique, file, offset, size)
+		return replied
 	}
-	if slow, ok := stored.(content.Slow); ok {
+	switch stored := stored.(type) {
+	case storage.OSFile:
+		if !splice(stored.OS(), offset, len(data)) {
+			n, err = stored.ReadAt(data, offset)
+		}
+	case content.Lender:
 		err = t.whileReading(in.Pid, func(ctx context.Context) (err error) {
-			n, err = slow.ReadUntil(ctx, data, offset)
+			n, err = stored.Lend(ctx, data, offset, splice)
 			return err
 		})
-	} else {
+	case content.Slow:
+		err = t.whileReading(in.Pid, func(ctx context.Context) (err error) {
+			n, err = stored.ReadUntil(ctx, data, offset)
+			return err
+		})
+	default:
 		n, err = stored.ReadAt(data, offset)
+	}
+	if replied {
+		return nil, conn.Replied
 	}
 	if n < len(data) {
 		if errors.Is(err, io.EOF) {

@@ -37,6 +37,9 @@ type remoteStore struct {
 	stall atomic.Pointer[func(context.Context) error]
 }
 
+// block is the most that the mount asks for at once.
+const block = 4 << 20
+
 var errOutage = errors.New("connection refused")
 
 func (s *remoteStore) request(name string) error {
@@ -179,11 +182,13 @@ func TestRemoteWrongSizeIsCorrectedOnOpening(t *testing.T) {
 func TestRemoteReadsRunAheadInParallel(t *testing.T) {
 	store, rows := newRemoteStore(t.TempDir()), rowsOf("a", 18<<20)
 	store.append(rows)
-	// The first range is answered only once a later one has been asked for.
+	// The second range is answered only once a later one has been asked for.
 	later := make(chan struct{}, 100)
 	store.gate = func(offset int64) {
-		if offset > 0 {
+		if offset > block {
 			later <- struct{}{}
+		}
+		if offset != block {
 			return
 		}
 		select {

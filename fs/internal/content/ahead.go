@@ -57,7 +57,7 @@ func (a *Ahead) Using(ctx context.Context, used *File, following iter.Seq[*lake.
 		}
 	}
 	view, window := used.view, 2*run
-	room := view.Cache.Limit() / 4
+	room, adjacent := view.Cache.Limit()/4, true
 	for next := range following {
 		e := a.expected[next.Path]
 		if e == nil {
@@ -75,6 +75,10 @@ func (a *Ahead) Using(ctx context.Context, used *File, following iter.Seq[*lake.
 			a.running++
 			go a.prepare(ctx, e.file)
 		}
+		if adjacent && a.Reading && view.Remote {
+			used.next.Store(e.file)
+		}
+		adjacent = false
 	}
 }
 

@@ -72,6 +72,8 @@ type File struct {
 	view    *View
 	facts   atomic.Pointer[facts]
 	checked atomic.Pointer[checked]
+	// next is the file that follows, as it is being prepared for this one's reader.
+	next atomic.Pointer[File]
 	// ahead is set for a file that is prepared before any reader waits for it.
 	ahead bool
 }

@@ -74,7 +74,7 @@ func (s *streams) note(from, to, maxLead int64) (planned int64, now stream) {
 	planned, read := max(run.planned, from), run.end-run.start
 	switch lead := min(read*3/4, maxLead); {
 	case run.scan:
-		run.planned = max(run.planned, blocksIn(run.end+min(maxAhead*read, maxLead))*blockSize)
+		run.planned = max(run.planned, blocksIn(run.end+min(usualAhead*read, maxLead))*blockSize)
 	case (i >= 0 || read >= splitRead) && run.planned-run.end < lead/2:
 		run.planned = run.end + lead
 	}
@@ -85,7 +85,7 @@ func (s *streams) note(from, to, maxLead int64) (planned int64, now stream) {
 // request starts to fetch a read's bytes, and those that are likely to follow.
 func (r *remoteFile) request(from, to int64) {
 	view := r.file.view
-	planned, run := r.streams.note(from, to, min(maxAhead*blockSize, view.Cache.Limit()/4))
+	planned, run := r.streams.note(from, to, min(usualAhead*blockSize, view.Cache.Limit()/4))
 	if from < r.Size()-footerGuess || run.scan {
 		view.scanned.Store(run.scan)
 	}
@@ -93,6 +93,9 @@ func (r *remoteFile) request(from, to int64) {
 		if item, _, err := r.need(from/blockSize, from%blockSize, to-from); err == nil {
 			item.Release()
 		}
+	}
+	if run.scan {
+		r.runOn(blocksIn(run.planned))
 	}
 }
 
@@ -107,31 +110,23 @@ func (r *remoteFile) need(block, offset, size int64) (*cache.Item, []*cache.Part
 	return item, item.Need(from, to, func(w io.Writer, offset, size int64) error { return r.fetch(w, start+offset, size) }), nil
 }
 
-func (r *remoteFile) readRange(wait context.Context, data []byte, block, offset int64) (int, error) {
-	data = data[:min(int64(len(data)), blockSize-offset, r.Size()-block*blockSize-offset)]
-	item, parts, err := r.need(block, offset, int64(len(data)))
+// holdRange is holdBlock for a file that is read by ranges.
+func (r *remoteFile) holdRange(wait context.Context, piece prefetch.Range) (*cache.Item, error) {
+	item, parts, err := r.need(piece.Offset/blockSize, piece.Offset%blockSize, piece.Length)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	defer item.Release()
 	for _, part := range parts {
 		if err := part.Wait(wait); err != nil {
-			return 0, err
+			item.Release()
+			return nil, err
 		}
 	}
-	return item.File().ReadAt(data, offset)
+	return item, nil
 }
 
-// warmRange fetches what readers of the table's other files have begun with.
-func (r *remoteFile) warmRange() {
-	first := r.file.footerRange()
-	if r.file.view.scanned.Load() {
-		first = prefetch.Range{Length: blockSize}
-	}
-	if item, parts, err := r.need(first.Offset/blockSize, first.Offset%blockSize, first.Length); err == nil {
-		defer item.Release()
-		for _, part := range parts {
-			_ = part.Wait(r.ctx)
-		}
+func (r *remoteFile) warmRange(piece prefetch.Range) {
+	if item, err := r.holdRange(r.ctx, piece); err == nil {
+		item.Release()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/lakefs/lakefs/fs/internal/cache"
@@ -11,12 +12,8 @@ import (
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
-const (
-	// blockSize is the size of one ranged request.
-	blockSize = 4 << 20
-	// maxAhead is how many blocks one file fetches ahead of its readers.
-	maxAhead = 8
-)
+// blockSize is the size of one ranged request.
+const blockSize = 4 << 20
 
 // errAbandoned tells other readers of a block that the one fetching it has gone.
 var errAbandoned = errors.New("abandoned")
@@ -29,29 +26,35 @@ type Slow interface {
 	ReadUntil(wait context.Context, data []byte, offset int64) (int, error)
 }
 
-// remoteFile reads a stored file through the cache, in blocks. The longer a run
-// of blocks read in order, the more it fetches ahead. Of a file that is read by
-// ranges, the blocks hold only what is needed.
+// Borrower is offered the stretch of a local file that holds a piece of a read, and
+// reports whether it took the bytes from there. The file is open only during the call.
+type Borrower func(file *os.File, offset int64, size int) bool
+
+// Lender is a Slow file that can spare its reader a copy.
+type Lender interface {
+	// Lend is ReadUntil, but leaves out of data the pieces that were borrowed.
+	Lend(wait context.Context, data []byte, offset int64, borrow Borrower) (int, error)
+}
+
+// remoteFile reads a stored file through the cache, in blocks. Of a file that is
+// read by ranges, the blocks hold only what is needed.
 type remoteFile struct {
-	file   *File
-	ctx    context.Context
-	cancel context.CancelFunc
+	file *File
+	// ctx ends when the file is closed, and life with the mount.
+	life, ctx context.Context
+	cancel    context.CancelFunc
 
 	connecting sync.Mutex
 	stored     storage.File
 
-	mu sync.Mutex
-	// ahead keeps blocks that have not been read yet from being dropped.
-	ahead map[int64]*cache.Item
-	// position is the block last read, and run counts the blocks that led up to it.
-	position, run int64
-
+	window  window
 	streams streams
+	sequel  sequel
 }
 
-func newRemoteFile(ctx context.Context, file *File) *remoteFile {
-	ctx, cancel := context.WithCancel(ctx)
-	return &remoteFile{file: file, ctx: ctx, cancel: cancel, ahead: map[int64]*cache.Item{}, position: -1}
+func newRemoteFile(life context.Context, file *File) *remoteFile {
+	ctx, cancel := context.WithCancel(life)
+	return &remoteFile{file: file, life: life, ctx: ctx, cancel: cancel, window: window{position: -1}}
 }
 
 // connect opens the stored file on first need, so that cached blocks cost no request.
@@ -77,46 +80,66 @@ func (r *remoteFile) ReadAt(data []byte, offset int64) (int, error) {
 	return r.ReadUntil(r.ctx, data, offset)
 }
 
-func (r *remoteFile) ReadUntil(wait context.Context, data []byte, offset int64) (n int, err error) {
-	read := r.readBlock
+func (r *remoteFile) ReadUntil(wait context.Context, data []byte, offset int64) (int, error) {
+	return r.Lend(wait, data, offset, func(*os.File, int64, int) bool { return false })
+}
+
+func (r *remoteFile) Lend(wait context.Context, data []byte, offset int64, borrow Borrower) (n int, err error) {
+	hold := r.holdBlock
 	if r.file.ByRanges() {
-		read = r.readRange
+		hold = r.holdRange
 		r.request(offset, offset+int64(len(data)))
 	}
 	for n < len(data) && err == nil {
 		if offset >= r.Size() {
 			return n, io.EOF
 		}
-		var more int
-		more, err = read(wait, data[n:], offset/blockSize, offset%blockSize)
-		n, offset = n+more, offset+int64(more)
-		if errors.Is(err, errAbandoned) {
+		size := int(min(int64(len(data)-n), blockSize-offset%blockSize, r.Size()-offset))
+		var item *cache.Item
+		if item, err = hold(wait, prefetch.Range{Offset: offset, Length: int64(size)}); err == nil {
+			if !borrow(item.File(), offset%blockSize, size) {
+				size, err = item.File().ReadAt(data[n:n+size], offset%blockSize)
+			}
+			item.Release()
+			n, offset = n+size, offset+int64(size)
+		} else if errors.Is(err, errAbandoned) {
 			err = r.ctx.Err()
 		}
 	}
 	return n, err
 }
 
-func (r *remoteFile) readBlock(wait context.Context, data []byte, block, offset int64) (int, error) {
+// holdBlock returns the block that has a piece, which the caller releases.
+func (r *remoteFile) holdBlock(wait context.Context, piece prefetch.Range) (*cache.Item, error) {
+	block := piece.Offset / blockSize
 	item := r.reserve(block)
-	defer item.Release()
-	r.readAhead(block)
-	if err := item.Wait(wait); err != nil {
-		return 0, err
+	r.readAhead(piece.Offset)
+	err := item.Wait(wait)
+	if err == nil {
+		err = r.file.checkBlock(block, item.Sum())
 	}
-	if err := r.file.checkBlock(block, item.Sum()); err != nil {
-		return 0, err
+	if err != nil {
+		item.Release()
+		return nil, err
 	}
-	return item.File().ReadAt(data[:min(int64(len(data)), item.Size()-offset)], offset)
+	return item, nil
 }
 
-// warm puts the first block in the cache.
+// warm puts in the cache what readers of the table's other files have begun with.
 func (r *remoteFile) warm() {
+	if r.file.ByRanges() && !r.file.view.scanned.Load() {
+		r.warmRange(r.file.footerRange())
+	} else {
+		r.warmBlock(0)
+	}
+}
+
+func (r *remoteFile) warmBlock(block int64) {
 	if r.file.ByRanges() {
-		r.warmRange()
+		r.warmRange(prefetch.Range{Offset: block * blockSize, Length: blockSize})
 		return
 	}
-	item := r.reserve(0)
+	item := r.reserve(block)
 	_ = item.Wait(r.ctx)
 	item.Release()
 }
@@ -143,6 +166,10 @@ func (r *remoteFile) fetch(w io.Writer, offset, size int64) (err error) {
 		return err
 	}
 	defer memory.release()
+	// A keeper works on whole blocks.
+	if copier, ok := stored.(prefetch.Copier); ok && r.file.view.Keeper == nil {
+		return copier.CopyRange(w, offset, size)
+	}
 	var data []byte
 	if size > blockSize/4 {
 		buffer := blockBuffers.Get().(*[blockSize]byte)
@@ -158,47 +185,9 @@ func (r *remoteFile) fetch(w io.Writer, offset, size int64) (err error) {
 	return err
 }
 
-func (r *remoteFile) readAhead(block int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch block - r.position {
-	case 0, -1:
-		// The kernel's concurrent reads can arrive a little out of order.
-		return
-	case 1:
-		// Who has read one file to its end, as cat does, will probably do so with the next.
-		if r.run++; block == 0 && r.file.view.readThrough.Swap(false) {
-			r.run = maxAhead
-		} else if r.run > block && block == (r.Size()-1)/blockSize {
-			r.file.view.readThrough.Store(block > 0)
-		}
-	default:
-		r.run = 0
-	}
-	r.position = block
-	// One reader's blocks take no more than a quarter of the cache.
-	window := min(r.run*r.run, maxAhead, r.file.view.Cache.Limit()/blockSize/4)
-	last := min(block+window, (r.Size()-1)/blockSize)
-	for held, item := range r.ahead {
-		if held <= block || held > last || item.Failed() {
-			item.Release()
-			delete(r.ahead, held)
-		}
-	}
-	for next := block + 1; next <= last; next++ {
-		if r.ahead[next] == nil {
-			r.ahead[next] = r.reserve(next)
-		}
-	}
-}
-
 func (r *remoteFile) Close() error {
-	r.mu.Lock()
-	for _, item := range r.ahead {
-		item.Release()
-	}
-	clear(r.ahead)
-	r.mu.Unlock()
+	r.window.close()
+	r.sequel.close()
 	r.cancel()
 	r.connecting.Lock()
 	defer r.connecting.Unlock()
