@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -23,8 +23,12 @@ import (
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
-// noCatalogProperty is "true" in a table that lakefs created without a catalog.
-const noCatalogProperty = "lakefs.no-catalog"
+const (
+	// noCatalogProperty is "true" in a table that lakefs created without a catalog.
+	noCatalogProperty = "lakefs.no-catalog"
+	// pruneProperty has each commit delete the metadata file that leaves the log.
+	pruneProperty = "write.metadata.delete-after-commit.enabled"
+)
 
 // pathCatalog stands in for the catalog of a table that is opened by its path. A
 // commit is the creation of metadata/v<N+1>.metadata.json.
@@ -51,18 +55,24 @@ func AssumeNoCatalog(opened lake.Table) {
 func (c *pathCatalog) load(ctx context.Context) (*metadata, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	found, err := c.finder.find(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if c.current == nil || !c.current.source.same(found) {
-		meta, err := readMetadata(ctx, c.finder.store, found)
+	for missing := ""; ; {
+		found, err := c.finder.find(ctx)
 		if err != nil {
 			return nil, err
 		}
-		c.current = meta
+		if c.current != nil && c.current.source.same(found) {
+			return c.current, nil
+		}
+		meta, err := readMetadata(ctx, c.finder.store, found)
+		if err == nil {
+			c.current = meta
+		}
+		// Later commits may have deleted the file since it was found.
+		if !errors.Is(err, fs.ErrNotExist) || found.Name == missing {
+			return meta, err
+		}
+		missing = found.Name
 	}
-	return c.current, nil
 }
 
 func (c *pathCatalog) permit(_ context.Context, meta *metadata) error {
@@ -90,37 +100,61 @@ func (c *pathCatalog) commit(ctx context.Context, base *metadata, change commit)
 	} else if !current.source.same(base.source) {
 		return nil, lake.ErrStale
 	}
-	content, err := icemeta.Apply(base.content, base.locate(base.source.Name), change.Commit, time.Now())
+	next, err := base.after(change.Commit)
 	if errors.Is(err, icemeta.ErrUnmet) {
 		return nil, fmt.Errorf("%w: %s", lake.ErrConflict, err.Error()) // base is current, so trying again cannot help
 	} else if err != nil {
 		return nil, damage.In(base.source.Name, "%.300s", err.Error())
 	}
-	next, err := parseMetadata(base.store, metadataFile{}, content)
-	if err != nil {
-		return nil, err
-	}
 	file, _ := parseMetadataName(base.source.Info)
 	if err := next.publish(ctx, file.number+1, change.version); err != nil {
 		return nil, err
 	}
-	// Old metadata files are deleted oldest first. If the base is gone, the name
-	// may have been free because the table had long moved on.
 	ctx = context.WithoutCancel(ctx)
-	if _, err := base.store.Stat(ctx, base.source.Name); metafile.IsAbsent(err) {
-		return c.settleOvertaken(ctx, next, change)
+	if base.mayBeOvertaken(ctx, file.number+1) {
+		if after, err := c.settleOvertaken(ctx, next, change); err != nil || after.source.Name != next.source.Name {
+			return after, err
+		}
+	}
+	// Without this, a commit on top of next is only taken to be stale.
+	if info, err := base.store.Stat(ctx, next.source.Name); err == nil && info.Size == next.source.Size {
+		next.source.Info = info
+		c.remember(base, next)
 	}
 	// A reader that finds an old hint looks for later versions.
 	if storage.TraitsOf(base.store).Folders {
 		_ = base.store.Delete(ctx, checksumOf(hintFile))
 	}
-	_ = base.store.Replace(ctx, hintFile, []byte(strconv.FormatInt(file.number+1, 10)))
-	next.deleteUnlogged(ctx, base)
-	// Without this, a commit on top of next is only taken to be stale.
-	if info, err := base.store.Stat(ctx, next.source.Name); err == nil {
-		next.source.Info = info
+	if base.store.Replace(ctx, hintFile, []byte(strconv.FormatInt(file.number+1, 10))) == nil {
+		next.deleteUnlogged(ctx, base)
 	}
 	return next, nil
+}
+
+// remember saves reading the file that this process has just written.
+func (c *pathCatalog) remember(base, next *metadata) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current == base {
+		c.current = next
+	}
+}
+
+// mayBeOvertaken reports whether the name of the version after this one, which has just
+// been created, may have been free only because the table had long moved on.
+func (m *metadata) mayBeOvertaken(ctx context.Context, created int64) bool {
+	// Vacuum deletes oldest first, but another slow writer may have taken this name again.
+	info, err := m.store.Stat(ctx, m.source.Name)
+	if metafile.IsAbsent(err) || err == nil && !m.source.same(metadataFile{Info: info}) {
+		return true
+	}
+	if !m.flag(pruneProperty, false) {
+		return false
+	}
+	// Commits delete in no order, but each only after it has moved the hint.
+	content, unread := storage.ReadAll(ctx, m.store, hintFile)
+	hinted, unparsed := strconv.ParseInt(parseHint(content), 10, 64)
+	return cmp.Or(err, unread, unparsed) != nil || hinted >= created
 }
 
 // publish creates the metadata's file, as a version of a table without a catalog.
@@ -130,7 +164,7 @@ func (m *metadata) publish(ctx context.Context, number int64, version lake.Versi
 	if strings.EqualFold(m.property("write.metadata.compression-codec"), "gzip") {
 		name, stored = fmt.Sprintf("%s/v%d.gz.metadata.json", metadataFolder, number), compress(m.content)
 	}
-	m.source.Name = name
+	m.source.Name, m.source.Size = name, int64(len(stored))
 	err := m.store.PutIfAbsent(ctx, name, bytes.NewReader(stored))
 	if err == nil {
 		return nil
@@ -155,9 +189,9 @@ func compress(content []byte) []byte {
 	return compressed.Bytes()
 }
 
-// settleOvertaken decides a commit whose file was created among deleted versions.
+// settleOvertaken decides a commit whose file may have been created among deleted versions.
 func (c *pathCatalog) settleOvertaken(ctx context.Context, next *metadata, change commit) (*metadata, error) {
-	after, err := change.settled(ctx, c, errors.New("other writers have deleted the metadata that it followed"))
+	after, err := change.settled(ctx, c, errors.New("other writers may have deleted the metadata that it followed"))
 	if errors.Is(err, lake.ErrStale) {
 		_ = next.store.Delete(ctx, next.source.Name) // or vacuum will
 	}
@@ -167,7 +201,7 @@ func (c *pathCatalog) settleOvertaken(ctx context.Context, next *metadata, chang
 // deleteUnlogged deletes the metadata files that have left the log with this
 // commit, if the table asks for that. Vacuum deletes any that stay behind.
 func (m *metadata) deleteUnlogged(ctx context.Context, base *metadata) {
-	if !m.flag("write.metadata.delete-after-commit.enabled", false) {
+	if !m.flag(pruneProperty, false) {
 		return
 	}
 	for _, old := range base.MetadataLog {

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/lakefs/lakefs/internal/damage"
@@ -91,24 +89,8 @@ func findUUID(stored *bufio.Reader) (id string, err error) {
 			return "", err
 		}
 	}
-	decoder := jsontext.NewDecoder(io.LimitReader(plain, maxMetadataSize), lenient)
-	if _, err := decoder.ReadToken(); err != nil {
-		return "", err
-	}
-	for decoder.PeekKind() != '}' {
-		key, err := decoder.ReadToken()
-		if err != nil {
-			return "", err
-		}
-		if key.String() == "table-uuid" {
-			err = json.UnmarshalDecode(decoder, &id)
-			return id, err
-		}
-		if err := decoder.SkipValue(); err != nil {
-			return "", err
-		}
-	}
-	return "", nil
+	err = decodeMember(io.LimitReader(plain, maxMetadataSize), "table-uuid", &id)
+	return id, err
 }
 
 // watchedReader tells a store's failure from a decoder's.

@@ -63,7 +63,9 @@ type metadata struct {
 	store  storage.Store
 	source metadataFile
 	// content is the JSON, with the members that are not decoded here.
-	content      []byte
+	content []byte
+	// parsed is content as a commit of this process left it, and otherwise nil.
+	parsed       *icemeta.Metadata
 	snapshotByID map[int64]*snapshot
 	// allSchemas is set when Schemas has every schema that the table ever had.
 	allSchemas bool
@@ -225,19 +227,37 @@ func (m *metadata) currentVersion() lake.Version {
 
 // schemaText returns a schema's JSON as the metadata has it, or nil.
 func (m *metadata) schemaText(id int) []byte {
-	var stored struct {
-		Schemas []jsontext.Value `json:"schemas"`
-		Only    jsontext.Value   `json:"schema"`
+	i := slices.IndexFunc(m.Schemas, func(s *typeJSON) bool { return s.SchemaID == id })
+	var all []jsontext.Value
+	var only jsontext.Value
+	// The content has been decoded before.
+	if _ = decodeMember(bytes.NewBuffer(m.content), "schemas", &all); i >= 0 && i < len(all) {
+		return all[i]
+	} else if i >= 0 {
+		_ = decodeMember(bytes.NewBuffer(m.content), "schema", &only)
 	}
-	_ = json.Unmarshal(m.content, &stored, lenient) // it has been decoded before
-	switch i := slices.IndexFunc(m.Schemas, func(s *typeJSON) bool { return s.SchemaID == id }); {
-	case i < 0:
-		return nil
-	case len(stored.Schemas) == 0:
-		return stored.Only
-	default:
-		return stored.Schemas[i]
+	return only
+}
+
+// decodeMember decodes one member of an object, if it is there, and reads no further.
+func decodeMember(object io.Reader, name string, into any) error {
+	decoder := jsontext.NewDecoder(object, lenient)
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
 	}
+	for decoder.PeekKind() != '}' {
+		key, err := decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		if key.String() == name {
+			return json.UnmarshalDecode(decoder, into)
+		}
+		if err := decoder.SkipValue(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (m *metadata) statistics() []statisticsFile {

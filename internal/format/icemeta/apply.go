@@ -20,21 +20,39 @@ const defaultPreviousVersions = 100
 
 // Check gives ErrUnmet unless the requirements hold of a metadata file's content.
 func Check(content []byte, requirements []Requirement) error {
-	d, err := parse(content)
-	if err != nil {
-		return err
+	m, err := Parse(content)
+	if err == nil {
+		_, err = m.editIf(requirements)
 	}
-	return d.check(content != nil, requirements)
+	return err
+}
+
+func (m *Metadata) editIf(requirements []Requirement) (*document, error) {
+	d, err := m.edit()
+	if err != nil {
+		return nil, err
+	}
+	return d, d.check(m.top != nil, requirements)
 }
 
 // Apply returns the content of the metadata file that follows the one at a
 // location. For a new table, content is nil.
 func Apply(content []byte, location string, commit Commit, now time.Time) ([]byte, error) {
-	d, err := parse(content)
+	m, err := Parse(content)
+	if err == nil {
+		m, err = m.Apply(location, commit, now)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := d.check(content != nil, commit.Requirements); err != nil {
+	content, _, err = m.Encode()
+	return content, err
+}
+
+// Apply returns the metadata that follows this, whose file is at a location.
+func (m *Metadata) Apply(location string, commit Commit, now time.Time) (*Metadata, error) {
+	d, err := m.editIf(commit.Requirements)
+	if err != nil {
 		return nil, err
 	}
 	before := d.number("last-updated-ms")
@@ -47,11 +65,11 @@ func Apply(content []byte, location string, commit Commit, now time.Time) ([]byt
 		}
 	}
 	d.forgetRemoved()
-	if content != nil {
+	if m.top != nil {
 		d.logMetadata(location, before)
 	}
 	d.finish()
-	return d.encode(d.top), d.err
+	return &d.Metadata, d.err
 }
 
 // assertedMembers names the members that requirements call something else.
@@ -170,7 +188,7 @@ func (d *document) choose(f family, id int64) error {
 }
 
 func (d *document) hasSnapshot(id int64) bool {
-	return !d.removed[id] && slices.ContainsFunc(d.snapshots, func(s snapshotEntry) bool { return s.id == id })
+	return !d.removed[id] && slices.ContainsFunc(d.Snapshots, func(s Entry) bool { return s.snapshotID == id })
 }
 
 func (d *document) addSnapshot(text jsontext.Value) error {
@@ -191,7 +209,7 @@ func (d *document) addSnapshot(text jsontext.Value) error {
 	if version >= 3 {
 		d.raise("next-row-id", *s.FirstRowID+*s.AddedRows)
 	}
-	d.snapshots = append(d.snapshots, snapshotEntry{s.ID, text})
+	d.Snapshots = append(d.Snapshots, Entry{text, s.ID})
 	d.addedAt[s.ID], d.now = max(s.Millis, d.number("last-updated-ms")), max(d.now, s.Millis)
 	return nil
 }
@@ -201,7 +219,8 @@ func (d *document) setRef(name string, ref Ref) error {
 		return fmt.Errorf("%w: there is no snapshot %d", ErrUnmet, ref.SnapshotID)
 	}
 	if name == Main && (d.refs[Main] == nil || get[int64](d, d.refs[Main], "snapshot-id") != ref.SnapshotID) {
-		d.push("snapshot-log", map[string]int64{"snapshot-id": ref.SnapshotID, "timestamp-ms": cmp.Or(d.addedAt[ref.SnapshotID], d.now)})
+		text := d.encode(map[string]int64{"snapshot-id": ref.SnapshotID, "timestamp-ms": cmp.Or(d.addedAt[ref.SnapshotID], d.now)})
+		d.Log = append(d.Log, Entry{text, ref.SnapshotID})
 	}
 	d.refs[name] = d.object(ref)
 	return nil
@@ -212,7 +231,7 @@ func (d *document) forgetRemoved() {
 	if len(d.removed) == 0 {
 		return
 	}
-	d.snapshots = slices.DeleteFunc(d.snapshots, func(s snapshotEntry) bool { return d.removed[s.id] })
+	d.Snapshots = slices.DeleteFunc(slices.Clone(d.Snapshots), func(s Entry) bool { return d.removed[s.snapshotID] })
 	maps.DeleteFunc(d.refs, func(_ string, ref object) bool { return d.removed[get[int64](d, ref, "snapshot-id")] })
 	isRemoved := func(text jsontext.Value) bool { return d.removed[decode[ofSnapshot](d, text, "snapshot-id").ID] }
 	for _, key := range []string{"statistics", "partition-statistics"} {
@@ -221,10 +240,9 @@ func (d *document) forgetRemoved() {
 		}
 	}
 	// A gap in the log would make the snapshot before it look current for too long.
-	log := get[[]jsontext.Value](d, d.top, "snapshot-log")
-	for i, entry := range slices.Backward(log) {
-		if isRemoved(entry) {
-			d.set(d.top, "snapshot-log", log[i+1:])
+	for i, entry := range slices.Backward(d.Log) {
+		if d.removed[entry.snapshotID] {
+			d.Log = d.Log[i+1:]
 			break
 		}
 	}
@@ -242,11 +260,6 @@ func (d *document) logMetadata(location string, millis int64) {
 
 // finish writes the members that follow from others.
 func (d *document) finish() {
-	texts := make([]jsontext.Value, len(d.snapshots))
-	for i, s := range d.snapshots {
-		texts[i] = s.text
-	}
-	d.set(d.top, "snapshots", texts)
 	d.set(d.top, "refs", d.refs)
 	d.set(d.top, "last-updated-ms", d.now)
 	version := d.number("format-version")

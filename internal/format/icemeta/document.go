@@ -1,9 +1,10 @@
 package icemeta
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,13 +18,12 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 
 // document is a table's metadata while a commit is applied to it.
 type document struct {
-	top object
+	Metadata
 	// err is the first member that was not of its type.
 	err error
 
-	now       int64
-	snapshots []snapshotEntry
-	refs      map[string]object
+	now  int64
+	refs map[string]object
 	// lastAdded has the id of what the commit last added to each list.
 	lastAdded map[string]int64
 	// addedAt has the times of the snapshots that the commit has added.
@@ -31,26 +31,18 @@ type document struct {
 	removed map[int64]bool
 }
 
-type snapshotEntry struct {
-	id   int64
-	text jsontext.Value
-}
-
 // ofSnapshot is any object that belongs to a snapshot.
 type ofSnapshot struct {
 	ID int64 `json:"snapshot-id"`
 }
 
-func parse(content []byte) (*document, error) {
-	d := &document{top: object{}, lastAdded: map[string]int64{}, addedAt: map[int64]int64{}, removed: map[int64]bool{}}
-	if content != nil {
-		if err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &d.top, lenient); err != nil {
-			return nil, err
-		}
+// edit returns a copy to apply a commit to.
+func (m *Metadata) edit() (*document, error) {
+	d := &document{
+		Metadata:  Metadata{object{}, slices.Clip(m.Snapshots), slices.Clip(m.Log)},
+		lastAdded: map[string]int64{}, addedAt: map[int64]int64{}, removed: map[int64]bool{},
 	}
-	for _, text := range get[[]jsontext.Value](d, d.top, "snapshots") {
-		d.snapshots = append(d.snapshots, snapshotEntry{decode[ofSnapshot](d, text, "snapshots").ID, text})
-	}
+	maps.Copy(d.top, m.top)
 	if d.refs = get[map[string]object](d, d.top, "refs"); d.refs == nil {
 		d.refs = map[string]object{}
 	}
