@@ -155,6 +155,8 @@ const maxCommitAttempts = 1000
 func Apply(ctx context.Context, table Table, txn Transaction, base *Snapshot,
 	compute func(*Snapshot) (*Change, error),
 ) (Version, error) {
+	race := backoff.Enter(ctx)
+	defer race.Leave()
 	for attempt := range maxCommitAttempts {
 		change, err := compute(base)
 		if err != nil {
@@ -171,7 +173,7 @@ func Apply(ctx context.Context, table Table, txn Transaction, base *Snapshot,
 		if !errors.Is(err, ErrStale) {
 			return version, err
 		}
-		backoff.AfterLoss(attempt)
+		race.Lost(attempt)
 		if err := context.Cause(ctx); err != nil {
 			return "", err
 		}

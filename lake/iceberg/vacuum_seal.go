@@ -56,6 +56,8 @@ func (v *vacuum) seal(ctx context.Context) error {
 
 // expire keeps readers from leasing old snapshots until those are out of the metadata.
 func (v *vacuum) expire(ctx context.Context) (*metadata, expiry, error) {
+	race := backoff.Enter(ctx)
+	defer race.Leave()
 	gate, err := lease.Gate(ctx, v.table.store, vacuumGate)
 	if err != nil {
 		return nil, expiry{}, err
@@ -68,7 +70,7 @@ func (v *vacuum) expire(ctx context.Context) (*metadata, expiry, error) {
 		} else if !errors.Is(err, lake.ErrStale) {
 			return nil, expiry{}, err
 		}
-		backoff.AfterLoss(attempt)
+		race.Lost(attempt)
 	}
 	return nil, expiry{}, fmt.Errorf("%w: other writers committed first %d times", lake.ErrConflict, maxExpiryAttempts)
 }
