@@ -23,13 +23,36 @@ const (
 	hintName                  = logFolder + "/_last_checkpoint"
 	// checkpointMemory bounds a checkpoint's row group.
 	checkpointMemory = 16 << 20
+
+	// A checkpoint has the tombstones of days of commits, so at a fixed interval a stream's
+	// would take time and space by the square of their number. Unless the table sets the
+	// interval, a process writes this many actions of checkpoints for each commit, at most,
+	// but lets no more than maxCheckpointAge pass.
+	actionsPerCommit = 100
+	maxCheckpointAge = time.Hour
 )
+
+// ownCheckpoint is one that this process has written.
+type ownCheckpoint struct {
+	checkpoint
+	tableID string
+	actions int64
+	written time.Time
+}
+
+// serves reports whether the checkpoint is too large and too new to be followed by another.
+func (c *ownCheckpoint) serves(version int64) bool {
+	return c != nil && version > c.version && (version-c.version)*actionsPerCommit < c.actions && time.Since(c.written) < maxCheckpointAge
+}
 
 // checkpointIfDue follows a commit, which its failure does not undo. The log then only
 // takes longer to read until the next checkpoint.
 func (t *table) checkpointIfDue(ctx context.Context, version int64, table properties) {
 	interval := table.number(intervalProperty, defaultCheckpointInterval)
 	if version == 0 || interval <= 0 || version%interval != 0 {
+		return
+	}
+	if table.get(intervalProperty) == "" && t.checkpointed.Load().serves(version) {
 		return
 	}
 	landed.Tell(ctx, string(formatVersion(version)))
@@ -59,9 +82,11 @@ func (t *table) writeCheckpoint(ctx context.Context, version int64) error {
 		out.CloseWithError(err)
 		size <- actions
 	}()
-	err = t.store.PutIfAbsent(ctx, fmt.Sprintf("%s/%020d.checkpoint.parquet", logFolder, version), content)
+	name := fmt.Sprintf("%s/%020d.checkpoint.parquet", logFolder, version)
+	err = t.store.PutIfAbsent(ctx, name, content)
 	content.CloseWithError(err)
 	if actions := <-size; err == nil {
+		t.checkpointed.Store(&ownCheckpoint{checkpoint{version, []string{name}}, s.metadata.ID, actions, time.Now()})
 		return t.writeHint(ctx, fmt.Appendf(nil, `{"version":%d,"size":%d}`+"\n", version, actions))
 	}
 	if errors.Is(err, fs.ErrExist) {
@@ -85,11 +110,22 @@ func (t *table) writeHint(ctx context.Context, hint []byte) error {
 
 // readTombstones returns the remove actions that a checkpoint must carry, for every engine's vacuum.
 func (t *table) readTombstones(ctx context.Context, s *state) ([]*removeAction, error) {
-	retention, err := s.metadata.Properties.retention()
+	// This saves listing a log that grows with every commit.
+	if own := t.checkpointed.Load(); own != nil && own.tableID == s.metadata.ID && own.version <= s.version {
+		if tombstones, err := t.readTombstonesFrom(ctx, []checkpoint{own.checkpoint}, s); !unreadable(err) {
+			return tombstones, err
+		}
+	}
+	log, err := t.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	log, err := t.list(ctx)
+	return t.readTombstonesFrom(ctx, log.starts(s.version), s)
+}
+
+// readTombstonesFrom takes the first of the starts that can be read.
+func (t *table) readTombstonesFrom(ctx context.Context, starts []checkpoint, s *state) ([]*removeAction, error) {
+	retention, err := s.metadata.Properties.retention()
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +142,7 @@ func (t *table) readTombstones(ctx context.Context, s *state) ([]*removeAction, 
 		}
 	}
 	err = errLogChanged
-	for _, start := range log.starts(s.version) {
+	for _, start := range starts {
 		if err = t.readCheckpoint(ctx, start, tombstoneColumns, take); unreadable(err) {
 			continue
 		} else if err != nil || start.version == s.version {

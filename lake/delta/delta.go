@@ -30,6 +30,8 @@ type table struct {
 	store storage.Store
 	// recent is the last result of Latest, from which a transaction catches up.
 	recent atomic.Pointer[lake.Snapshot]
+	// checkpointed is the last checkpoint that was written through this value, or nil.
+	checkpointed atomic.Pointer[ownCheckpoint]
 	// recorder is set only in the copy of a table through which a replay reads.
 	recorder *recorder
 }
