@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,10 @@ import (
 	"time"
 
 	"github.com/lakefs/lakefs/integration/internal/harness"
+	"github.com/lakefs/lakefs/internal/testkit/testenv"
+	"github.com/lakefs/lakefs/lake"
+	"github.com/lakefs/lakefs/lake/storage"
+	"github.com/lakefs/lakefs/lake/tables"
 )
 
 var streamedFormats = []string{"lakefs", "delta", "iceberg"}
@@ -92,37 +97,72 @@ func BenchmarkFollow(b *testing.B) {
 
 // Each figure of the last fifth of the commits is compared with that of the second.
 func BenchmarkLongStream(b *testing.B) {
-	const parts, samplesEach = 5, 20
-	each := setting("LAKEFS_BENCH_COMMITS", 10_000) / parts
-	for _, format := range streamedFormats {
-		table := filepath.Join(b.TempDir(), "table")
-		writer := talkTo(b, "write", table, "--table-format", format, "--commit-every", "1ms", "--auto-compact")
-		var figures [parts]struct{ memory, descriptors, files, millis float64 }
-		for part := range figures {
-			f, times := &figures[part], make([]time.Duration, each)
-			for i := range times {
-				if times[i] = writer.commit(b, part*each+i); (i+1)%max(each/samplesEach, 1) > 0 {
-					continue
-				}
-				f.memory = max(f.memory, float64(writer.server.Memory(b, "VmRSS")>>20))
-				f.descriptors += float64(len(writer.server.Descriptors())) / samplesEach
-				f.files += float64(len(harness.Lines(harness.Run(b, "ls", table)))) / samplesEach
-				if format == "iceberg" {
-					// Its metadata lists every snapshot that has not expired.
-					harness.Run(b, "vacuum", table, "--retain", "2s", "--force")
-				}
+	const parts = 5
+	each := max(setting("LAKEFS_BENCH_COMMITS", 10_000)/parts, 1)
+	for _, stream := range []struct {
+		name  string
+		limit float64
+		flags []string
+	}{
+		{"lakefs", 1.5, nil},
+		{"delta", 1.5, []string{"--table-format=delta"}},
+		{"iceberg", 1.5, []string{"--table-format=iceberg", "--auto-vacuum=2s"}},
+		// Each commit must write out every snapshot that has not expired.
+		{"iceberg-unvacuumed", math.Inf(1), []string{"--table-format=iceberg"}},
+	} {
+		b.Run(stream.name, func(b *testing.B) {
+			s := &longStream{folder: filepath.Join(b.TempDir(), "table")}
+			s.writer = talkTo(b, append([]string{"write", s.folder, "--commit-every", "1ms", "--auto-compact"}, stream.flags...)...)
+			var figures [parts]streamFigures
+			for part := range figures {
+				figures[part] = s.run(b, part*each, each)
 			}
-			slices.Sort(times)
-			f.millis = times[each/2].Seconds() * 1000
-		}
-		early, late := figures[1], figures[parts-1]
-		for what, pair := range map[string][2]float64{
-			"MiB": {early.memory, late.memory}, "descriptors": {early.descriptors, late.descriptors},
-			"live files": {early.files, late.files}, "ms a commit": {early.millis, late.millis},
-		} {
-			report(b, fmt.Sprintf("%s: %s, late / early in %d commits", format, what, parts*each), pair[1]/pair[0], 1.5, fmt.Sprintf("%.1f / %.1f", pair[1], pair[0]))
-		}
+			early, late := figures[1], figures[parts-1]
+			grew := func(what string, early, late float64, more string) {
+				report(b, fmt.Sprintf("%s: %s, late / early in %d commits", stream.name, what, parts*each), late/early, stream.limit, fmt.Sprintf("%.1f / %.1f%s", late, early, more))
+			}
+			grew("MiB", early.memory, late.memory, "")
+			grew("descriptors", early.descriptors, late.descriptors, "")
+			// Files pile up for the second between compactions, so their number follows the machine's pace.
+			grew("live files at one pace", early.files, late.files*early.pace/late.pace, fmt.Sprintf("; in fact %.1f, at %.0f / %.0f commits a second", late.files, late.pace, early.pace))
+			grew("median ms a commit", early.millis, late.millis, "")
+			grew("CPU ms a commit", early.cpuMillis, late.cpuMillis, "; "+harness.Shell(b, "", `du -sh --apparent-size "$1" 2>/dev/null | cut -f1`, s.folder)+" on disk")
+		})
 	}
+}
+
+type streamFigures struct{ memory, descriptors, files, pace, millis, cpuMillis float64 }
+
+// longStream counts a stream's live files by following its table, since a command
+// would stop the stream for longer the longer the history is.
+type longStream struct {
+	folder string
+	writer *talker
+	table  lake.Table
+	latest *lake.Snapshot
+}
+
+func (s *longStream) run(b *testing.B, first, commits int) (f streamFigures) {
+	const samples = 50
+	times, began, cpu, taken := make([]time.Duration, commits), time.Now(), s.writer.server.CPU(b), 0.0
+	for i := range times {
+		if times[i] = s.writer.commit(b, first+i); i%max(commits/samples, 1) > 0 {
+			continue
+		}
+		if s.table == nil {
+			s.table = testenv.Must(tables.Open(b.Context(), s.folder, storage.Options{}))
+		}
+		s.latest = testenv.Must(s.table.Latest(b.Context(), s.latest))
+		f.files += float64(s.latest.Files.Len())
+		f.descriptors += float64(len(s.writer.server.Descriptors()))
+		f.memory += float64(s.writer.server.Memory(b, "VmRSS")) / (1 << 20)
+		taken++
+	}
+	f.files, f.descriptors, f.memory = f.files/taken, f.descriptors/taken, f.memory/taken
+	f.pace, f.cpuMillis = float64(commits)/time.Since(began).Seconds(), (s.writer.server.CPU(b)-cpu).Seconds()*1000/float64(commits)
+	slices.Sort(times)
+	f.millis = times[commits/2].Seconds() * 1000
+	return f
 }
 
 func BenchmarkDiff(b *testing.B) {
