@@ -2,19 +2,13 @@ package compact
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
+	"github.com/lakefs/lakefs/internal/format/retain"
 	"github.com/lakefs/lakefs/internal/pipeline/sweep"
-	"github.com/lakefs/lakefs/internal/remedy"
-	"github.com/lakefs/lakefs/internal/units"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
-
-// minUnlockedRetention is the least that protects readers where no lease can.
-const minUnlockedRetention = time.Hour
 
 // VacuumResult counts data files, and apart from them what an Iceberg table loses.
 type VacuumResult struct {
@@ -58,14 +52,8 @@ func PlanVacuum(ctx context.Context, table lake.Table, retention lake.Retention)
 	if err != nil {
 		return nil, err
 	}
-	hasLocks := storage.HasLocks(table.Store())
-	switch period := retention.Period; {
-	case period == nil:
-	case *period < 0:
-		return nil, fmt.Errorf("%w retention: %s is negative", lake.ErrInvalid, period)
-	case *period < minUnlockedRetention && !hasLocks && !retention.Force:
-		return nil, remedy.ForceRetention.For(fmt.Errorf("%w retention: %s has no locks, so only a retention of %s or more protects its readers and writers",
-			lake.ErrInvalid, table.Store().Location(), units.FormatDuration(minUnlockedRetention)))
+	if err := retain.Check(table.Store(), retention); err != nil {
+		return nil, err
 	}
 	garbage, err := writable.Garbage(ctx, retention)
 	if err != nil {

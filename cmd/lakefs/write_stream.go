@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lakefs/lakefs/compact"
+	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/write"
 )
@@ -23,12 +25,21 @@ type streamFlags struct {
 	every *time.Duration
 	// autoCompact is negative if the flag was given without an interval.
 	autoCompact intervalValue
+	autoVacuum  *time.Duration
+	force       *bool
+}
+
+func init() {
+	advise(remedy.ExpireSnapshots, "expire old ones with --auto-vacuum RETENTION, or run \"lakefs vacuum\" now and then")
+	advise(remedy.KeepFewerSnapshots, "give a shorter --auto-vacuum or a longer --commit-every")
 }
 
 func defineStream(flags *pflag.FlagSet, token *lake.Token) *streamFlags {
 	s := &streamFlags{flags: flags, every: durationFlag(flags, "commit-every", 0, "commit the rows that have come at this `INTERVAL`, as in 5s, until the input ends")}
 	flags.Var(&s.autoCompact, "auto-compact", "with --commit-every, compact the table in the background, by default after every ten intervals")
 	flags.Lookup("auto-compact").NoOptDefVal = "auto"
+	s.autoVacuum = durationFlag(flags, "auto-vacuum", 0, "with --commit-every, vacuum in the background, keeping past versions for this `RETENTION`, as in 12h")
+	s.force = flags.Bool("force", false, "let --auto-vacuum be shorter than a Delta or Iceberg table's own retention, or than 1h in an object store")
 	flags.Var((*tokenValue)(token), "txn", "skip the write if APP has committed batch N or a later one; with --commit-every, N numbers the first row")
 	return s
 }
@@ -45,6 +56,12 @@ func (s *streamFlags) check(args, commandLine []string, options write.Options) (
 		return nil, usagef("--auto-compact needs --commit-every; after a single write, run \"lakefs compact\"")
 	case s.flags.Changed("auto-compact") && s.autoCompact == 0:
 		return nil, usagef("the interval of --auto-compact must be above zero")
+	case s.flags.Changed("auto-vacuum") && *s.every == 0:
+		return nil, usagef("--auto-vacuum needs --commit-every; after a single write, run \"lakefs vacuum\"")
+	case s.flags.Changed("auto-vacuum") && *s.autoVacuum <= 0:
+		return nil, usagef("the retention of --auto-vacuum must be above zero")
+	case *s.force && *s.autoVacuum == 0:
+		return nil, usagef("--force allows a short --auto-vacuum, and needs that flag")
 	case *s.every > 0 && options.Overwrite:
 		return nil, usagef("--overwrite and --commit-every cannot be combined, since each commit would replace the one before")
 	}
@@ -60,7 +77,7 @@ func (s *streamFlags) run(ctx context.Context, destination *write.Destination, i
 	var printed bool
 	var lastStall time.Time
 	session, err := destination.Stream(context.WithoutCancel(ctx), write.SessionOptions{
-		Options: options, Every: *s.every, AutoCompact: interval,
+		Options: options, Every: *s.every, AutoCompact: interval, AutoVacuum: s.retention(), Vacuumed: newVacuumLog(),
 		Committed: func(result write.Result) {
 			if !lastStall.IsZero() {
 				warnf("the table can be written again")
@@ -101,6 +118,30 @@ func (s *streamFlags) run(ctx context.Context, destination *write.Destination, i
 		return err
 	}
 	return printWritten(out, total, rejects)
+}
+
+func (s *streamFlags) retention() *lake.Retention {
+	if *s.autoVacuum == 0 {
+		return nil
+	}
+	return &lake.Retention{Period: s.autoVacuum, Force: *s.force}
+}
+
+// newVacuumLog warns of what goes wrong in a round, unless the round before said the same.
+func newVacuumLog() func(compact.VacuumResult, error) {
+	var said []string
+	return func(result compact.VacuumResult, err error) {
+		var texts []string
+		for _, trouble := range append(result.Warnings, err) {
+			if trouble == nil {
+				continue
+			}
+			if texts = append(texts, explain(trouble)); !slices.Contains(said, explain(trouble)) {
+				warnf("auto-vacuum: %s", explain(trouble))
+			}
+		}
+		said = texts
+	}
 }
 
 // intervalValue is a duration, or "auto".

@@ -21,6 +21,10 @@ type format struct{}
 
 func init() { writing.Formats[lake.Delta] = format{} }
 
+func (format) Retaining(period time.Duration) map[string]string {
+	return map[string]string{retentionProperty: spellInterval(period), logRetentionProperty: spellInterval(period)}
+}
+
 func (format) Create(_ context.Context, place writing.Place, definition writing.Definition) (writing.Transaction, error) {
 	if place.Store == nil {
 		return nil, fmt.Errorf("%w: a Delta table in an Iceberg catalog", lake.ErrUnsupported)

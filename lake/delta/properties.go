@@ -76,6 +76,16 @@ var intervalUnits = map[string]time.Duration{
 	"millisecond": time.Millisecond, "microsecond": time.Microsecond, "nanosecond": time.Nanosecond,
 }
 
+// spellInterval rounds down to a millisecond, and uses a unit that every engine reads.
+func spellInterval(period time.Duration) string {
+	for _, name := range []string{"day", "hour", "minute", "second"} {
+		if unit := intervalUnits[name]; period%unit == 0 {
+			return fmt.Sprintf("interval %d %ss", period/unit, name)
+		}
+	}
+	return fmt.Sprintf("interval %d milliseconds", period.Milliseconds())
+}
+
 // retention is how long removed files must be kept.
 func (p properties) retention() (time.Duration, error) {
 	return p.interval(retentionProperty, defaultRetention)

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,16 @@ func (t *table) Garbage(ctx context.Context, retention lake.Retention) (*lake.Ga
 	}
 	v.Warnings = v.log.warnings
 	return &v.Garbage, v.choose(free)
+}
+
+// CheckRetention implements retain.Checker.
+func (t *table) CheckRetention(ctx context.Context, retention lake.Retention) error {
+	latest, err := t.Latest(ctx, t.recent.Load())
+	if err != nil {
+		return err
+	}
+	_, err = t.retentionPeriod(stateOf(latest).metadata.Properties, retention)
+	return cmp.Or(stateOf(latest).permits(vacuuming), err)
 }
 
 func (t *table) retentionPeriod(table properties, asked lake.Retention) (time.Duration, error) {

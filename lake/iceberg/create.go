@@ -35,6 +35,10 @@ func (format) Expresses(part lake.KeyPart, source *lake.Type) bool {
 	return ok && takes(part.Transform, &nearest)
 }
 
+func (format) Retaining(period time.Duration) map[string]string {
+	return map[string]string{snapshotAgeProperty: strconv.FormatInt(period.Milliseconds(), 10)}
+}
+
 func (format) Create(ctx context.Context, place writing.Place, definition writing.Definition) (writing.Transaction, error) {
 	planned, err := planTable(definition)
 	if err != nil {
@@ -60,7 +64,7 @@ func (format) Create(ctx context.Context, place writing.Place, definition writin
 // planTable returns the metadata of an empty table, which has no store, and no
 // location unless the definition gives one.
 func planTable(definition writing.Definition) (*metadata, error) {
-	properties := map[string]string{codecProperty: "zstd"}
+	properties := map[string]string{codecProperty: "zstd", pruneProperty: "true"}
 	maps.Copy(properties, definition.Properties)
 	w := schemaWriter{formatVersion: 2}
 	switch asked := properties[formatVersionProperty]; {

@@ -88,6 +88,21 @@ func (t *table) Garbage(ctx context.Context, retention lake.Retention) (*lake.Ga
 	return &v.Garbage, nil
 }
 
+// CheckRetention implements retain.Checker.
+func (t *table) CheckRetention(ctx context.Context, retention lake.Retention) error {
+	_, _, err := (&vacuum{table: t, retention: retention}).load(ctx)
+	return err
+}
+
+// Hoarded implements retain.Hoarder.
+func (t *table) Hoarded(ctx context.Context) (int, error) {
+	meta, err := t.metadata(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return len(meta.Snapshots), nil
+}
+
 // load returns the current metadata of a table that may be vacuumed, with its policy.
 func (v *vacuum) load(ctx context.Context) (*metadata, policy, error) {
 	meta, err := v.table.writable(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/lakefs/lakefs/compact"
 	"github.com/lakefs/lakefs/internal/defaults"
 	"github.com/lakefs/lakefs/internal/ingest/input"
+	"github.com/lakefs/lakefs/internal/pipeline/backoff"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -27,14 +28,19 @@ type SessionOptions struct {
 	Every time.Duration
 	// AutoCompact, if not 0, is the time between rounds of [compact.Background].
 	AutoCompact time.Duration
+	// AutoVacuum, if set, has [compact.Vacuum] run in the background. Its Period must be
+	// above zero, and becomes the own retention of a Delta or Iceberg table that the session makes.
+	AutoVacuum *lake.Retention
 
 	// Committed, if set, is told of each commit, and of a batch that was all rejected
 	// or all skipped. Stalled is told of each failure that the session will try to
 	// outlast. They are called one at a time, and must not call the session.
 	Committed func(Result)
 	Stalled   func(error)
-	// Compacted, if set, is told what each round of compaction did.
+	// Compacted and Vacuumed, if set, are told what each round in the background did,
+	// each from a goroutine of its own.
 	Compacted func(compact.Result, error)
+	Vacuumed  func(compact.VacuumResult, error)
 }
 
 // Session writes a stream of rows in many commits, each of whole rows and in order.
@@ -76,13 +82,16 @@ func (d *Destination) Stream(ctx context.Context, options SessionOptions) (*Sess
 	if err := s.init(ctx, d, options); err != nil {
 		return nil, err
 	}
+	if err := s.prepareVacuum(ctx); err != nil {
+		return nil, err
+	}
 	s.lines = input.NewLineWriter("the stream", s.add)
-	ctx, s.stop = context.WithCancelCause(ctx)
+	ctx, s.stop = context.WithCancelCause(backoff.Together(ctx))
 	go func() {
 		defer close(s.ended)
 		s.failure = s.run(ctx)
 		s.stop(s.failure)
-		s.compactor.Wait()
+		s.background.Wait()
 	}()
 	return s, nil
 }
@@ -95,7 +104,7 @@ func (s *Session) run(ctx context.Context) error {
 		ticks = ticker.C
 	}
 	for {
-		s.startCompactor(ctx)
+		s.startUpkeep(ctx)
 		var flushed chan Result
 		select {
 		case <-ticks:

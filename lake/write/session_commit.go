@@ -84,6 +84,7 @@ func (c *committer) commitAll(ctx context.Context, batch *input.Batch) error {
 		return nil
 	}
 	defer c.batches.Release(batch)
+	defer c.beginBatch(ctx)()
 	if c.next > math.MaxInt64-batch.Rows() {
 		return fmt.Errorf("%w: the rows' numbers would pass %d", lake.ErrInvalid, int64(math.MaxInt64))
 	}

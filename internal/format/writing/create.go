@@ -2,6 +2,7 @@ package writing
 
 import (
 	"context"
+	"time"
 
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
@@ -13,6 +14,9 @@ type Format interface {
 	// of the format's own: a partition field, or a generated column. If it cannot,
 	// the caller adds an ordinary column, fills it, and partitions by that.
 	Expresses(part lake.KeyPart, source *lake.Type) bool
+
+	// Retaining returns the properties of a table that keeps its past for a period.
+	Retaining(period time.Duration) map[string]string
 
 	// Create starts the transaction that makes a table, and writes nothing. The
 	// table exists once Commit, which is given no Base and perhaps no file, has

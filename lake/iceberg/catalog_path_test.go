@@ -1,0 +1,85 @@
+package iceberg_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/lakefs/lakefs/internal/testkit/tabletest"
+	"github.com/lakefs/lakefs/internal/testkit/testenv"
+	"github.com/lakefs/lakefs/lake"
+	"github.com/lakefs/lakefs/lake/storage"
+	"github.com/lakefs/lakefs/lake/write"
+)
+
+// forgetful makes a table that keeps two metadata files, at its second version.
+func forgetful(t *testing.T) (table lake.Table, path func(name string) string) {
+	table = mustCreate(t, write.Options{Properties: map[string]string{"write.metadata.previous-versions-max": "1"}}, rows(1)...)
+	appendEach(t, table, 2)
+	return table, func(name string) string { return filepath.Join(table.Store().Location(), name) }
+}
+
+func appendEach(t *testing.T, table lake.Table, ids ...int) {
+	for _, id := range ids {
+		mustWrite(t, table, write.Options{}, rows(id)...)
+	}
+}
+
+// watchedMetadata calls a function before each metadata file is opened.
+type watchedMetadata struct {
+	storage.Store
+	opening func(name string)
+}
+
+func (s watchedMetadata) Open(ctx context.Context, name string) (storage.File, error) {
+	if strings.HasSuffix(name, ".metadata.json") {
+		s.opening(name)
+	}
+	return s.Store.Open(ctx, name)
+}
+
+func TestCommitsDeleteOldMetadataAndDoNotReadTheirOwn(t *testing.T) {
+	made, path := forgetful(t)
+	var opened []string
+	appendEach(t, openStore(t, watchedMetadata{made.Store(), func(name string) { opened = append(opened, name) }}), 3, 4, 5)
+	tabletest.WantEqual(t, "opened", opened, "metadata/v2.metadata.json")
+	tabletest.WantEqual(t, "left", testenv.Must(filepath.Glob(path("metadata/*.json"))), path("metadata/v4.metadata.json"), path("metadata/v5.metadata.json"))
+	history := tabletest.History(t, made)
+	tabletest.WantRows(t, testenv.Must(made.Snapshot(t.Context(), lake.Version(history[4]))), rows(1)...)
+}
+
+func TestAReaderWhoseMetadataIsDeletedTakesTheNewer(t *testing.T) {
+	table, _ := forgetful(t)
+	reader := openStore(t, watchedMetadata{table.Store(), func(name string) {
+		if name == "metadata/v2.metadata.json" {
+			appendEach(t, table, 3, 4)
+		}
+	}})
+	tabletest.WantRows(t, tabletest.Latest(t, reader, nil), rows(1, 2, 3, 4)...)
+}
+
+func TestASlowWriterThatTakesADeletedVersionsNameLosesNoRows(t *testing.T) {
+	const base = "metadata/v2.metadata.json"
+	for name, meanwhile := range map[string]func(path func(string) string) error{
+		"its base is gone": func(func(string) string) error { return nil },
+		"its base was left behind": func(path func(string) string) error {
+			return os.Rename(path("kept"), path(base))
+		},
+		"other slow writers have taken its base's name, and set the hint back": func(path func(string) string) error {
+			tabletest.Check(t, os.WriteFile(path(hint), []byte("1"), 0o600))
+			return os.WriteFile(path(base), append(testenv.Must(os.ReadFile(path("kept"))), '\n'), 0o600)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			table, path := forgetful(t)
+			tabletest.Check(t, os.Link(path(base), path("kept")))
+			appendEach(t, openStore(t, &overtaken{table.Store(), func() {
+				appendEach(t, table, 3, 4, 5, 6)
+				tabletest.Check(t, meanwhile(path))
+			}}), 7)
+			tabletest.WantRows(t, tabletest.Latest(t, openStore(t, table.Store()), nil), rows(1, 2, 3, 4, 5, 6, 7)...)
+		})
+	}
+}

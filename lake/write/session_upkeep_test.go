@@ -1,0 +1,150 @@
+package write
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/lakefs/lakefs/compact"
+	"github.com/lakefs/lakefs/internal/format/anchor"
+	"github.com/lakefs/lakefs/internal/format/writing"
+	"github.com/lakefs/lakefs/internal/remedy"
+	"github.com/lakefs/lakefs/internal/testkit/faultstore"
+	"github.com/lakefs/lakefs/internal/testkit/tabletest"
+	"github.com/lakefs/lakefs/internal/testkit/testenv"
+	"github.com/lakefs/lakefs/lake"
+	"github.com/lakefs/lakefs/lake/storage"
+)
+
+var retainLittle = &lake.Retention{Period: new(time.Millisecond), Force: true}
+
+func streamTo(t *testing.T, store storage.Store, options SessionOptions) *Session {
+	t.Helper()
+	session, err := (&Destination{place: writing.Place{Store: store}}).Stream(t.Context(), options)
+	tabletest.Check(t, err)
+	t.Cleanup(func() { _, _ = session.Close() })
+	return session
+}
+
+func commitID(t *testing.T, session *Session, id int) Result {
+	t.Helper()
+	_, _ = fmt.Fprintf(session, "{\"id\":%d}\n", id) // Flush has any error
+	total, err := session.Flush()
+	tabletest.Check(t, err)
+	return total
+}
+
+// vacuumRounds tells a waiting test how each round has ended.
+type vacuumRounds chan error
+
+func (r vacuumRounds) note(_ compact.VacuumResult, err error) {
+	select {
+	case r <- err:
+	default:
+	}
+}
+
+func TestVacuumSparesABatchInDoubt(t *testing.T) {
+	t.Parallel()
+	store, rounds := &flakyStore{Store: faultstore.Healthy(t, t.TempDir())}, make(vacuumRounds)
+	session := streamTo(t, store, SessionOptions{
+		Options: Options{TableFormat: lake.Iceberg}, AutoVacuum: retainLittle, Vacuumed: rounds.note,
+		Stalled: func(error) {
+			store.absent.Store(false)
+			_, err := Write(t.Context(), store, []Input{FromReader("rival", strings.NewReader(`{"id":2}`))}, Options{})
+			// The last of these rounds begins when both commits are past the retention.
+			if _, _, last := <-rounds, <-rounds, <-rounds; err != nil || last != nil {
+				t.Error(err, last)
+			}
+		},
+	})
+	commitID(t, session, 0)
+	store.losing.Store(new(true))
+	commitID(t, session, 1)
+	testenv.Must(session.Close())
+	expectThreeRows(t, store)
+}
+
+func TestWithoutLocksAShortRetentionIsRefusedAtOnce(t *testing.T) {
+	store := struct{ storage.Store }{faultstore.Healthy(t, t.TempDir())}
+	for _, table := range []string{"to be made", "that exists"} {
+		_, err := (&Destination{place: writing.Place{Store: store}}).Stream(t.Context(), SessionOptions{AutoVacuum: &lake.Retention{Period: new(time.Minute)}})
+		if advised := remedy.Of(err); advised == nil || advised.Remedy != remedy.ForceRetention {
+			t.Errorf("a table %s: %v", table, err)
+		}
+		testenv.Must(Write(t.Context(), store, []Input{FromReader("rows", strings.NewReader(`{"id":1}`))}, Options{}))
+	}
+}
+
+func TestATableThatWasMovedAwayIsNotVacuumed(t *testing.T) {
+	t.Parallel()
+	folder, rounds := filepath.Join(t.TempDir(), "table"), make(vacuumRounds)
+	session := streamTo(t, testenv.Must(storage.NewLocal(folder, storage.Options{})), SessionOptions{AutoVacuum: retainLittle, Vacuumed: rounds.note})
+	commitID(t, session, 0)
+	tabletest.Check(t, <-rounds)
+	tabletest.Check(t, os.Rename(folder, folder+".kept"))
+	if _, err := <-rounds, <-rounds; !errors.Is(err, anchor.ErrAbsent) {
+		t.Errorf("a round gave %v", err)
+	}
+}
+
+func TestManySnapshotsAreWarnedOfOnce(t *testing.T) {
+	defer func(many, each int) { manySnapshots, batchesPerCount = many, each }(manySnapshots, batchesPerCount)
+	manySnapshots, batchesPerCount = 3, 2
+	for format, want := range map[lake.Format]int{lake.Iceberg: 1, lake.Delta: 0} {
+		session := streamTo(t, faultstore.Healthy(t, t.TempDir()), SessionOptions{Options: Options{TableFormat: format}})
+		var total Result
+		for id := range 8 {
+			total = commitID(t, session, id)
+		}
+		if got := total.WarningErrors; len(got) != want || want > 0 && (remedy.Of(got[0]).Remedy != remedy.ExpireSnapshots || !strings.Contains(got[0].Error(), "4 snapshots")) {
+			t.Errorf("%s: %v", format, got)
+		}
+	}
+}
+
+// laggingStore lets the next append get in before each commit of a compaction, if one comes.
+type laggingStore struct {
+	storage.Store
+	appended chan struct{}
+}
+
+func (s laggingStore) PutIfAbsent(ctx context.Context, name string, content io.Reader) error {
+	commit := testenv.Must(io.ReadAll(content))
+	if bytes.Contains(commit, []byte("OPTIMIZE")) {
+		select {
+		case <-s.appended:
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	return s.Store.PutIfAbsent(ctx, name, bytes.NewReader(commit))
+}
+
+func TestCompactionGetsInBetweenTheCommitsOfABusyStream(t *testing.T) {
+	t.Parallel()
+	store := laggingStore{faultstore.Healthy(t, t.TempDir()), make(chan struct{})}
+	var compacted atomic.Bool
+	session := streamTo(t, store, SessionOptions{
+		Options: Options{TableFormat: lake.Delta}, AutoCompact: time.Millisecond,
+		Compacted: func(result compact.Result, _ error) { compacted.Store(result.Changed()) },
+	})
+	for id, losses := 0, 0; !compacted.Load(); id++ {
+		commitID(t, session, id)
+		select {
+		case store.appended <- struct{}{}:
+			losses++
+		default:
+		}
+		if losses > 10 {
+			t.Fatalf("the compaction has lost %d times", losses)
+		}
+	}
+}
