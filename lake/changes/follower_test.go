@@ -3,13 +3,17 @@ package changes_test
 import (
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/lakefs/lakefs/internal/testkit/huditest"
+	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/changes"
 	"github.com/lakefs/lakefs/lake/storage"
 	"github.com/lakefs/lakefs/lake/tables"
+	"github.com/lakefs/lakefs/lake/write"
 )
 
 // Before table version 8, Hudi orders writes by when they began.
@@ -40,5 +44,33 @@ func TestALateHudiWriteIsSeenBesideACompaction(t *testing.T) {
 	}
 	if want := "{\"id\":\"slow\"}\n"; !errors.Is(err, io.EOF) || inserted.String() != want {
 		t.Errorf("the follower gave %q (%v), want %q", &inserted, err, want)
+	}
+}
+
+// The folder stays the same, as an object store's does.
+func TestAFollowerThatIsBehindGivesNoRowOfAnotherTable(t *testing.T) {
+	for _, format := range []lake.Format{lake.Native, lake.Delta, lake.Iceberg} {
+		folder := t.TempDir()
+		store := must(storage.NewLocal(folder, storage.Options{}))
+		fill := func() (versions []lake.Version) {
+			for range 4 {
+				inputs := []write.Input{write.FromReader("rows", strings.NewReader(`{"id":1}`))}
+				versions = append(versions, must(write.Write(t.Context(), store, inputs, write.Options{TableFormat: format})).Version)
+			}
+			return versions
+		}
+		first := fill()[0]
+		follower := must(changes.Follow(t.Context(), must(tables.Detect(t.Context(), store)), string(first), changes.Options{}))
+		must(follower.Next(t.Context()))
+		for _, name := range must(filepath.Glob(folder + "/*")) {
+			if err := os.RemoveAll(name); err != nil {
+				t.Fatal(err)
+			}
+		}
+		fill()
+		if diff, err := follower.Next(t.Context()); !errors.Is(err, lake.ErrConflict) && !errors.Is(err, lake.ErrExpired) {
+			t.Errorf("%s: the follower gave %+v, %v", format, diff, err)
+		}
+		_ = follower.Close()
 	}
 }

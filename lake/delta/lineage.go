@@ -58,6 +58,9 @@ func (t *table) Advance(ctx context.Context, earlier *lake.Snapshot, version lak
 	if earlier == nil {
 		return t.load(ctx, number)
 	}
+	if t.wasRewritten(ctx, stateOf(earlier)) {
+		return nil, lineage.Diverged(earlier.Version, version)
+	}
 	next := resumeReplay(t.store, earlier)
 	for c, err := range t.commits(ctx, earlier.Sequence+1, number) {
 		if err != nil {

@@ -33,7 +33,7 @@ func (t *table) head(ctx context.Context) (*header, error) {
 	if version == known.Version {
 		return known, nil
 	}
-	h, err := t.readHeader(ctx, version)
+	h, err := t.readLater(ctx, version)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +48,22 @@ func (t *table) checkSameLog(ctx context.Context, known *header) error {
 	if err != nil || h != nil && h.Transaction == known.Transaction {
 		return err
 	}
+	return t.replaced(known)
+}
+
+// readLater is readHeader for a caller that goes on from what it has read before.
+// The lake may have been replaced since the last check.
+func (t *table) readLater(ctx context.Context, version int64) (*header, error) {
+	h, err := t.readHeader(ctx, version)
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if err == nil && t.newest.Version > 0 && h.Lake[0] != t.newest.Lake[0] {
+		return nil, t.replaced(t.newest)
+	}
+	return h, err
+}
+
+func (t *table) replaced(known *header) error {
 	return fmt.Errorf("%w: %s was removed or replaced while in use, and no longer has the version %d that was read from it; "+
 		"run the command or mount it again", lake.ErrConflict, t.store.Location(), known.Version)
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/lakefs/lakefs/internal/testkit/testenv"
 	"github.com/lakefs/lakefs/lake"
+	"github.com/lakefs/lakefs/lake/storage"
 )
 
 func TestALakeThatWasReplacedWhileInUse(t *testing.T) {
@@ -32,6 +34,37 @@ func TestALakeThatWasReplacedWhileInUse(t *testing.T) {
 		check(txn.Close())
 		l.wantRows(t, strings.TrimSpace(strings.Repeat("new ", commits)))
 	}
+}
+
+// probed runs a function before the next Stat.
+type probed struct {
+	storage.Store
+	before func()
+}
+
+func (s *probed) Stat(ctx context.Context, name string) (storage.Info, error) {
+	if before := s.before; before != nil {
+		s.before = nil
+		before()
+	}
+	return s.Store.Stat(ctx, name)
+}
+
+func TestALakeThatIsReplacedWhileItsHeadIsSought(t *testing.T) {
+	l := newLake(t)
+	l.append("old")
+	store := &probed{Store: l.Store()}
+	reader := lakeIn(store)
+	known := reader.latest()
+	store.before = func() {
+		for _, name := range testenv.Must(filepath.Glob(l.path("*"))) {
+			check(os.RemoveAll(name))
+		}
+		l.reopen().append("new")
+		l.reopen().append("newer")
+	}
+	_, err := reader.Latest(ctx, known)
+	wantError(t, err, lake.ErrConflict, "removed or replaced")
 }
 
 func TestShortcutsOfAnotherHistoryAreIgnored(t *testing.T) {

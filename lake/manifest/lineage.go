@@ -32,7 +32,7 @@ func (t *table) Advance(ctx context.Context, earlier *lake.Snapshot, version lak
 	if err != nil {
 		return nil, t.noVersion(version)
 	}
-	h, err := t.readHeader(ctx, number)
+	h, err := t.readLater(ctx, number)
 	if err != nil {
 		return nil, err
 	}

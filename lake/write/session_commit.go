@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakefs/lakefs/internal/format/anchor"
 	"github.com/lakefs/lakefs/internal/format/runtoken"
+	"github.com/lakefs/lakefs/internal/format/writing"
 	"github.com/lakefs/lakefs/internal/ingest/input"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/internal/units"
@@ -66,6 +67,7 @@ func (c *committer) init(ctx context.Context, d *Destination, options SessionOpt
 			return err
 		}
 	}
+	options.anchor = new(anchor.Table)
 	c.SessionOptions, c.destination, c.said = options, d, new(warningLog)
 	if c.Token == (lake.Token{}) {
 		c.Token, c.unseen, c.knowsUnseen = lake.Token{App: runtoken.NewApp(), Number: 1}, 1, true
@@ -124,9 +126,8 @@ func (c *committer) commit(ctx context.Context, batch *input.Batch) error {
 				result = doubt.sent
 			}
 			c.next += batch.Rows()
-			// This notes a table that the commit has made. The next attempt reports any failure.
-			if c.destination.find(ctx) == nil && c.destination.Table != nil {
-				_ = c.folder.Check(c.destination.Table.Store())
+			if c.destination.Table == nil {
+				c.noteNewTable(ctx)
 			}
 			c.report(result)
 			return nil
@@ -146,6 +147,17 @@ func (c *committer) commit(ctx context.Context, batch *input.Batch) error {
 		case <-ctx.Done():
 			return c.giveUp(batch, doubt, err)
 		}
+	}
+}
+
+// noteNewTable anchors a table that a commit has made. The next attempt reports any failure.
+func (c *committer) noteNewTable(ctx context.Context) {
+	if c.destination.find(ctx) != nil || c.destination.Table == nil {
+		return
+	}
+	_ = c.folder.Check(c.destination.Table.Store())
+	if made, err := writing.Outline(ctx, c.destination.Table, nil); err == nil {
+		_ = c.anchor.Check(made)
 	}
 }
 
@@ -236,6 +248,9 @@ func (c *committer) findUnseen(ctx context.Context) (err error) {
 		return nil
 	}
 	latest, err := table.Latest(ctx, c.latest)
+	if err == nil {
+		err = c.anchor.Check(latest)
+	}
 	if err != nil {
 		return err
 	}

@@ -149,3 +149,25 @@ func TestARerunDoesNotRejectRowsAgain(t *testing.T) {
 		}
 	}
 }
+
+// The folder stays the same, as an object store's does.
+func TestASessionDoesNotGoOnInAnotherTable(t *testing.T) {
+	for _, format := range []lake.Format{lake.Delta, lake.Iceberg} {
+		store, options := faultstore.Healthy(t, t.TempDir()), Options{TableFormat: format}
+		session := testenv.Must((&Destination{place: writing.Place{Store: store}}).Stream(t.Context(), SessionOptions{Options: options}))
+		_, _ = io.WriteString(session, "{\"id\":1}\n") // Flush and Close have any error
+		testenv.Must(session.Flush())
+		for _, name := range testenv.Must(filepath.Glob(store.Location() + "/*")) {
+			if err := os.RemoveAll(name); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for range 2 {
+			testenv.Must(Write(t.Context(), store, []Input{FromReader("rows", strings.NewReader(`{"id":9}`))}, options))
+		}
+		_, _ = io.WriteString(session, "{\"id\":2}\n")
+		if _, err := session.Close(); !errors.Is(err, lake.ErrConflict) || timesIn(t, store, "\n") != 2 {
+			t.Errorf("%s: the session ended with %v", format, err)
+		}
+	}
+}

@@ -64,6 +64,11 @@ func (w *typedWrite) toTable(ctx context.Context, table lake.Table) (Result, err
 // run takes in the rows, commits, and closes the transaction.
 func (w *typedWrite) run(ctx context.Context, c *typedChange) (result Result, err error) {
 	defer c.txn.Close()
+	if w.anchor != nil && c.base != nil {
+		if err := w.anchor.Check(c.base); err != nil {
+			return Result{}, err
+		}
+	}
 	c.mustCommit = c.mustCommit || w.addsColumns
 	if err := w.Where.Check(c.target.Schema, c.txn.Key()); err != nil {
 		return Result{}, err

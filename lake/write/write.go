@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/lakefs/lakefs/internal/format/anchor"
 	"github.com/lakefs/lakefs/internal/format/writing"
 	"github.com/lakefs/lakefs/internal/ingest/input"
 	"github.com/lakefs/lakefs/internal/ingest/partwriter"
@@ -74,8 +75,9 @@ type Options struct {
 	converts bool
 	// tokenRows is set if the Token numbers rows, and counts those of this write.
 	tokenRows int64
-	// doubt is set for a batch of a session.
-	doubt *doubt
+	// doubt and anchor are set for a batch of a session.
+	doubt  *doubt
+	anchor *anchor.Table
 }
 
 // CSVOptions settles what would otherwise be detected in CSV and TSV.

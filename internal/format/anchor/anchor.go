@@ -1,5 +1,5 @@
-// Package anchor tells a long job that its table's folder has left its path. A local
-// store keeps the folder open, and so would go on using it wherever it is.
+// Package anchor tells a long job that its table has left its place. A local store keeps
+// its folder open, and so would go on using it wherever it is.
 package anchor
 
 import (
@@ -15,7 +15,7 @@ import (
 )
 
 // ErrAbsent reports that nothing is at the table's path, and ErrReplaced that another
-// folder is. Both are a lake.ErrConflict.
+// folder or table is. Both are a lake.ErrConflict.
 var (
 	ErrAbsent   = fmt.Errorf("%w: the table was removed, or is being replaced", lake.ErrConflict)
 	ErrReplaced = fmt.Errorf("%w: the table was replaced", lake.ErrConflict)
@@ -40,6 +40,20 @@ func (f *Folder) Check(store storage.Store) error {
 		return fmt.Errorf("%w: nothing is at %s", ErrAbsent, location)
 	case err == nil && !os.SameFile(f.first, now):
 		return fmt.Errorf("%w: another folder is at %s", ErrReplaced, location)
+	}
+	return nil
+}
+
+// Table remembers the first table that it is shown, in a format that gives tables
+// an id. The zero value is ready.
+type Table struct{ first string }
+
+// Check gives ErrReplaced for a snapshot of another table.
+func (t *Table) Check(snapshot *lake.Snapshot) error {
+	if t.first == "" {
+		t.first = snapshot.TableID
+	} else if snapshot.TableID != t.first {
+		return fmt.Errorf("%w: its id was %s, and is now %s", ErrReplaced, t.first, snapshot.TableID)
 	}
 	return nil
 }
