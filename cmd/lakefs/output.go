@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/lakefs/lakefs/internal/secret"
 )
 
 var (
@@ -48,7 +50,7 @@ func jsonLine(value any) ([]byte, error) {
 
 // warnf prints a warning or an error, made safe for a terminal.
 func warnf(format string, args ...any) {
-	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
+	lines := strings.Split(secret.HideInURLs(fmt.Sprintf(format, args...)), "\n")
 	for i, line := range lines {
 		lines[i] = printable(line)
 	}

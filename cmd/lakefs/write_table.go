@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/lakefs/lakefs/internal/secret"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/iceberg"
 	"github.com/lakefs/lakefs/lake/storage"
@@ -64,6 +65,9 @@ func isURL(name string) bool {
 
 // storedInput returns the input at a store's URL.
 func storedInput(ctx context.Context, url string, options storage.Options) (write.Input, error) {
+	if err := secret.CheckURL(url); err != nil {
+		return write.Input{}, err
+	}
 	cut := strings.LastIndexByte(url, '/')
 	if cut == len(url)-1 || cut < strings.Index(url, "://")+len("://") {
 		return write.Input{}, usagef("%s is a bucket or a folder; name the files in it", url)

@@ -28,7 +28,7 @@ var (
 
 	clouds = map[string]cloud{
 		"s3": amazon, "s3a": amazon, "s3n": amazon, "gs": google, "gcs": google,
-		"az": azure, "abfs": azure, "abfss": azure, "wasb": azure, "wasbs": azure,
+		"az": azure, "azure": azure, "abfs": azure, "abfss": azure, "wasb": azure, "wasbs": azure,
 	}
 )
 

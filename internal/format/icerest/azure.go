@@ -3,11 +3,15 @@ package icerest
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"os"
 	"strings"
 
+	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/lakefs/lakefs/internal/secret"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
@@ -51,9 +55,11 @@ func reachAzure(_ context.Context, s Settings, host string) (storage.Access, err
 			TokenURL: authority + "/" + escape(s["adls.tenant-id"]) + "/oauth2/v2.0/token",
 		}
 		access.Credentials = func(ctx context.Context) (storage.Credentials, error) {
-			token, err := trade.Token(ctx)
+			// A redirect would take the secret to another host.
+			client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+			token, err := trade.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 			if err != nil {
-				return storage.Credentials{}, err
+				return storage.Credentials{}, errors.New(secret.Hide(err.Error(), trade.ClientSecret))
 			}
 			return storage.Credentials{Token: token.AccessToken, Expires: token.Expiry}, nil
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/lakefs/lakefs/internal/lazy"
+	"github.com/lakefs/lakefs/internal/secret"
 )
 
 // ErrUnreachable reports a catalog that gives no answer, or says that it cannot.
@@ -110,11 +111,7 @@ func (c *Client) quoteWords(status int, words string) string {
 	}, words))
 }
 
-const (
-	// A shorter value would be found in ordinary words.
-	minSecretLength = 6
-	maxSecrets      = 64
-)
+const maxSecrets = 64
 
 var secretKey = lazy.Regexp(`(?i)secret|token$|sas-token\.|password|credential$|connection-string|account-key|^header\..*(auth|key|cookie)`)
 
@@ -153,10 +150,5 @@ func (s *secrets) addIssued(token string) {
 func (s *secrets) hide(text string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, secret := range slices.Concat(s.configured, s.issued) {
-		if len(secret) >= minSecretLength {
-			text = strings.NewReplacer(secret, "(hidden)", url.QueryEscape(secret), "(hidden)").Replace(text)
-		}
-	}
-	return text
+	return secret.Hide(text, slices.Concat(s.configured, s.issued)...)
 }

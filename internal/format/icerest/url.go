@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/secret"
 	"github.com/lakefs/lakefs/lake"
 )
 
@@ -19,6 +20,9 @@ func IsURL(location string) bool {
 // SplitURL takes iceberg://CATALOG/NAMESPACE…/TABLE apart. The path may end
 // at the catalog or at a namespace, and a slash in a name is written %2F.
 func SplitURL(location string) (catalog string, path []string, err error) {
+	if err := secret.CheckURL(location); err != nil {
+		return "", nil, err
+	}
 	if !IsURL(location) {
 		return "", nil, fmt.Errorf("%w: %q does not start with %s", lake.ErrInvalid, location, URLScheme)
 	}

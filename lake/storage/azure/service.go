@@ -55,7 +55,8 @@ func in[T any](ctx context.Context, s *service, name string, request func(*conta
 func (s *service) newClient(name string, credentials storage.Credentials) (*container.Client, error) {
 	location := s.endpoint + "/" + url.PathEscape(name)
 	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{
-		Transport: s.client, Retry: policy.RetryOptions{MaxRetries: -1}, PerCallPolicies: []policy.Policy{pinVersion{}},
+		Transport: s.client, Retry: policy.RetryOptions{MaxRetries: -1},
+		PerCallPolicies: []policy.Policy{pinVersion{}}, PerRetryPolicies: []policy.Policy{dropChallenge{}},
 		// Only a user's own setting makes an endpoint plain HTTP.
 		InsecureAllowCredentialWithHTTP: true,
 	}}
@@ -67,7 +68,8 @@ func (s *service) newClient(name string, credentials storage.Credentials) (*cont
 		}
 		return container.NewClientWithSharedKeyCredential(location, key, options)
 	case credentials.SAS != "":
-		location += "?" + strings.TrimPrefix(strings.TrimSpace(credentials.SAS), "?")
+		// The portal offers it bare, after a "?", and in a whole URL.
+		location += "?" + strings.TrimSpace(credentials.SAS[strings.LastIndexByte(credentials.SAS, '?')+1:])
 	case credentials.Token != "":
 		return container.NewClient(location, bearer(credentials.Token), options)
 	}
@@ -88,6 +90,18 @@ func (pinVersion) Do(request *policy.Request) (*http.Response, error) {
 	delete(request.Raw().Header, name) // the SDK does not capitalise it
 	request.Raw().Header.Set(name, apiVersion)
 	return request.Next()
+}
+
+// dropChallenge lets a 401 reach the store, which renews the token. The SDK would
+// send the same one again, or fail on a challenge of a form that it does not know.
+type dropChallenge struct{}
+
+func (dropChallenge) Do(request *policy.Request) (*http.Response, error) {
+	reply, err := request.Next()
+	if err == nil {
+		reply.Header.Del("WWW-Authenticate")
+	}
+	return reply, err
 }
 
 // refusalOf also drops the SDK's own words, which quote the whole exchange.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
@@ -34,7 +34,7 @@ type account struct {
 }
 
 func readVariables() (account, error) {
-	if text := os.Getenv(connectionVariable); text != "" {
+	if text := object.Variable(connectionVariable); text != "" {
 		return parseConnectionString(text)
 	}
 	a := account{
@@ -43,8 +43,11 @@ func readVariables() (account, error) {
 		credentials: storage.Credentials{
 			AccountKey: object.Variable("AZURE_STORAGE_KEY", "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_ACCESS_KEY"),
 			SAS:        object.Variable("AZURE_STORAGE_SAS_TOKEN", "AZURE_STORAGE_SAS_KEY"),
-			Token:      os.Getenv("AZURE_STORAGE_TOKEN"),
+			Token:      object.Variable("AZURE_STORAGE_TOKEN"),
 		},
+	}
+	if a.name != "" && !isHostName(strings.ToLower(a.name)) {
+		return a, errors.New("AZURE_STORAGE_ACCOUNT holds something other than an account's name")
 	}
 	a.redirected = a.endpoint != ""
 	return a, nil
@@ -55,7 +58,12 @@ func parseConnectionString(text string) (account, error) {
 	fields := map[string]string{}
 	for field := range strings.SplitSeq(text, ";") {
 		name, value, _ := strings.Cut(strings.TrimSpace(field), "=")
-		fields[strings.ToLower(name)] = value
+		name = strings.ToLower(name)
+		// Such a field has run into the next, which may be a secret.
+		if strings.Contains(value, "=") && slices.Contains([]string{"accountname", "blobendpoint", "endpointsuffix", "defaultendpointsprotocol"}, name) {
+			return account{}, errors.New(connectionVariable + " is not of the form NAME=VALUE;NAME=VALUE")
+		}
+		fields[name] = value
 	}
 	if strings.EqualFold(fields["usedevelopmentstorage"], "true") {
 		return parseConnectionString(emulator)

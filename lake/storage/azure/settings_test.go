@@ -74,6 +74,7 @@ func TestWhoSigns(t *testing.T) {
 		{"az://c/t", connectionVariable + "=AccountName=acct;AccountKey=ZHVtbXk=", nil, "acct.blob.core.windows.net", "SharedKey acct", ""},
 		{"az://c/t", connectionVariable + "=UseDevelopmentStorage=true", nil, "127.0.0.1:10000", "SharedKey devstoreaccount1", ""},
 		{table, connectionVariable + "=BlobEndpoint=https://acct.blob.core.windows.net/;SharedAccessSignature=sv=1&sig=s", nil, "acct.blob.core.windows.net", "", "s"},
+		{table, "AZURE_STORAGE_SAS_TOKEN=https://acct.blob.core.windows.net/c?sig=s", nil, "acct.blob.core.windows.net", "", "s"},
 		{table, "AZURE_STORAGE_TOKEN=token", nil, "acct.blob.core.windows.net", "Bearer token", ""},
 		{table, "AZURE_SKIP_SIGNATURE=true", nil, "acct.blob.core.windows.net", "", ""},
 		{table, "AZURE_STORAGE_KEY=ZHVtbXk=", vended(storage.Credentials{SAS: "sig=a%2Bb"}), "acct.blob.core.windows.net", "", "a+b"},
@@ -98,6 +99,7 @@ func TestRefusedBeforeAnyRequest(t *testing.T) {
 		words          string
 	}{
 		{"az://c/t", "", lake.ErrInvalid, "AZURE_STORAGE_ACCOUNT"},
+		{"az://c/Inc./t", "AZURE_STORAGE_ACCOUNT=acct", lake.ErrInvalid, "ends in a dot"},
 		{"https://example.invalid/c/t", "", lake.ErrUnsupported, "https://"},
 		{"abfss://c@acct.dfs.core.windows.net.invalid/t", "AZURE_STORAGE_TOKEN=secret", lake.ErrInvalid, "not a host of Azure's"},
 		{"https://acct.blob.core.windows.net/c/t?sig=secret", "", lake.ErrInvalid, "AZURE_STORAGE_SAS_TOKEN"},
@@ -129,7 +131,7 @@ func TestAServicePrincipalSignsInAgainWhenRefused(t *testing.T) {
 			_, _ = fmt.Fprintf(w, `{"tenant_discovery_endpoint":"%s/v2.0/.well-known/openid-configuration","token_endpoint":"%[1]s/oauth2/v2.0/token",`+
 				`"authorization_endpoint":"%[1]s/oauth2/v2.0/authorize","issuer":"%[1]s/v2.0"}`, authority)
 		case r.Header.Get("Authorization") != "Bearer t2":
-			w.Header().Set("WWW-Authenticate", "Bearer authorization_uri="+authority+"/oauth2/authorize resource_id=https://storage.azure.com")
+			w.Header().Set("WWW-Authenticate", "Bearer authorization_uri="+authority+"/oauth2/authorize")
 			w.WriteHeader(http.StatusUnauthorized)
 		default:
 			listNothing(w, r)

@@ -3,9 +3,11 @@ package azure
 import (
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/secret"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 	"github.com/lakefs/lakefs/lake/storage/internal/object"
@@ -26,8 +28,8 @@ type address struct {
 // parse reads SCHEME://CONTAINER/KEY, SCHEME://CONTAINER@HOST/KEY and
 // SCHEME://HOST/CONTAINER/KEY. A container's name has no dot, and a host's has.
 func parse(location string) (a address, ok bool) {
-	scheme, authority, path := storage.SplitLocation(location)
-	a.scheme, a.Key = scheme, strings.TrimPrefix(path, "/")
+	scheme, authority, key := storage.SplitLocation(location)
+	a.scheme, a.Key = scheme, strings.TrimPrefix(key, "/")
 	switch container, host, both := strings.Cut(authority, "@"); {
 	case both:
 		a.Bucket, a.host = container, host
@@ -43,16 +45,22 @@ func parse(location string) (a address, ok bool) {
 
 // parseTable reads a URL that a user gave.
 func parseTable(location string) (address, error) {
+	if err := secret.CheckURL(location); err != nil {
+		return address{}, err
+	}
 	bare, _, signed := strings.Cut(location, "?")
 	a, ok := parse(location)
 	switch {
 	case !ok:
 		return a, fmt.Errorf("%w: https:// locations other than an Azure storage account's; "+
 			"a table is a folder or an s3://, az:// or gs:// URL", lake.ErrUnsupported)
-	case signed && (a.scheme == "https" || strings.Contains(location, "sig=")):
+	case signed && a.scheme == "https":
 		return a, fmt.Errorf("%w: %s is followed by a query; put a shared access signature in AZURE_STORAGE_SAS_TOKEN", lake.ErrInvalid, bare)
 	case a.Bucket == "":
 		return a, fmt.Errorf("%w: %q is not of the form az://container/prefix or abfss://container@account.dfs.%s/prefix", lake.ErrInvalid, location, publicDomain)
+	case strings.Contains(path.Clean("/"+a.Key)+"/", "./") || strings.Contains(a.Key, `\`):
+		// Azure would change the names of the blobs, and not the prefix by which they are listed.
+		return a, fmt.Errorf("%w: %q has a backslash, or a folder that ends in a dot, which Azure does not keep", lake.ErrInvalid, location)
 	case a.scheme != "https":
 		return a, nil
 	}

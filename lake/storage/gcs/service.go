@@ -34,9 +34,12 @@ type request struct {
 	body [][]byte
 }
 
-func objectsPath(bucket string) string { return api + "/b/" + url.PathEscape(bucket) + "/o" }
+// escape leaves none of the characters that Google reserves in a path, such as "+" and ":".
+func escape(name string) string { return strings.ReplaceAll(url.QueryEscape(name), "+", "%20") }
 
-func objectPath(o object.Object) string { return objectsPath(o.Bucket) + "/" + url.PathEscape(o.Key) }
+func objectsPath(bucket string) string { return api + "/b/" + escape(bucket) + "/o" }
+
+func objectPath(o object.Object) string { return objectsPath(o.Bucket) + "/" + escape(o.Key) }
 
 // send returns a reply that tells of success, for the caller to close.
 func (s *service) send(ctx context.Context, r request) (*http.Response, error) {

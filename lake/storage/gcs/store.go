@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 
+	"github.com/lakefs/lakefs/internal/secret"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 	"github.com/lakefs/lakefs/lake/storage/internal/object"
@@ -38,6 +39,9 @@ func Open(ctx context.Context, location string, options storage.Options) (storag
 }
 
 func open(ctx context.Context, location string, options storage.Options, transport http.RoundTripper) (storage.Store, error) {
+	if err := secret.CheckURL(location); err != nil {
+		return nil, err
+	}
 	s := &service{client: object.Client(transport), payer: os.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT")}
 	root, ok := s.Locate(location)
 	if !ok || root.Bucket == "" {
@@ -72,8 +76,10 @@ func credentials(access storage.Access, emulated bool, transport http.RoundTripp
 	case token != "":
 		return object.Fixed(storage.Credentials{Token: token})
 	}
+	client := object.Client(transport)
+	client.Timeout = tokenTimeout
 	return func(ctx context.Context) (storage.Credentials, error) {
-		ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: transport, Timeout: tokenTimeout})
+		ctx = context.WithValue(ctx, oauth2.HTTPClient, client)
 		// Credentials found anew have no old token to offer again.
 		found, err := google.FindDefaultCredentials(ctx, scope)
 		if err != nil {

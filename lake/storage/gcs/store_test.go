@@ -86,6 +86,18 @@ func TestDefaultCredentialsSignInAgainWhenRefused(t *testing.T) {
 	}
 }
 
+func TestReservedCharactersAreEscapedInAPath(t *testing.T) {
+	testenv.ForgetClouds(t.Setenv)
+	transport := &objecttest.Transport{Answer: listNothing}
+	store, err := open(t.Context(), "gs://b/t", storage.Options{Access: &storage.Access{Anonymous: true}}, transport)
+	if err == nil {
+		err = store.Delete(t.Context(), "k=a b+c:d@e&f")
+	}
+	if sent := transport.Last().URL.EscapedPath(); err != nil || path.Base(sent) != "t%2Fk%3Da%20b%2Bc%3Ad%40e%26f" {
+		t.Errorf("sent %s: %v", sent, err)
+	}
+}
+
 func TestManyPartsAreComposedInOrder(t *testing.T) {
 	for _, parts := range []int{2, 32, 33, 63, 64, 100} {
 		objects, want, requests := map[string]string{}, "", 0

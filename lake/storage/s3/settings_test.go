@@ -68,6 +68,19 @@ func TestEndpoints(t *testing.T) {
 	}
 }
 
+func TestKeysInAFilesLocationAreDropped(t *testing.T) {
+	setUp(t, "")
+	store := mustOpen(t, nil, &objecttest.Transport{Answer: listNothing})
+	if name, err := store.Resolve("s3n://id:secret@bkt/t/f"); name != "f" {
+		t.Errorf("got %q, %v", name, err)
+	}
+	for _, outside := range []string{"s3n://id:secret@other/f", "ftp://me:secret@host/f"} {
+		if _, err := store.Resolve(outside); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestABucketIsFollowedToItsRegion(t *testing.T) {
 	setUp(t, "")
 	transport := &objecttest.Transport{Answer: func(w http.ResponseWriter, r *http.Request) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/lakefs/lakefs/internal/secret"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 	"github.com/lakefs/lakefs/lake/storage/internal/object"
@@ -33,6 +34,9 @@ func Open(ctx context.Context, location string, options storage.Options) (storag
 
 // open uses the network if transport is nil.
 func open(ctx context.Context, location string, options storage.Options, transport http.RoundTripper) (storage.Store, error) {
+	if err := secret.CheckURL(location); err != nil {
+		return nil, err
+	}
 	s := new(service)
 	root, ok := s.Locate(location)
 	if !ok || root.Bucket == "" {
@@ -53,6 +57,7 @@ func open(ctx context.Context, location string, options storage.Options, transpo
 
 func (*service) Locate(url string) (object.Object, bool) {
 	_, bucket, key := storage.SplitLocation(url)
+	bucket = bucket[strings.LastIndexByte(bucket, '@')+1:] // old Hadoop jobs recorded their keys before it
 	return object.Object{Bucket: bucket, Key: strings.TrimPrefix(key, "/")}, IsURL(url)
 }
 

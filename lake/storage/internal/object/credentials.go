@@ -2,10 +2,12 @@ package object
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/secret"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
@@ -142,7 +144,7 @@ func (f *fetch) wait(ctx context.Context) (storage.Credentials, error) {
 	case <-f.done:
 		if f.err != nil {
 			// A credentials file that is missing is no missing object.
-			return storage.Credentials{}, opaque(f.err)
+			return storage.Credentials{}, errors.New(secret.Hide(f.err.Error()))
 		}
 		return f.credentials, nil
 	case <-ctx.Done():

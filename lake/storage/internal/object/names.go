@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lakefs/lakefs/internal/remedy"
+	"github.com/lakefs/lakefs/internal/secret"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
@@ -37,7 +38,7 @@ func (s *store) Resolve(location string) (string, error) {
 	case scheme != "":
 		var ours bool
 		if target, ours = s.Service.Locate(location); !ours {
-			return "", fmt.Errorf("%q is %w and not in the same store", location, storage.ErrOutside)
+			return "", fmt.Errorf("%q is %w and not in the same store", secret.HideInURLs(location), storage.ErrOutside)
 		}
 		if target.Bucket == "" {
 			target.Bucket = s.Root.Bucket
@@ -67,7 +68,7 @@ func (s *store) maySpell(target Object, inside bool) bool {
 }
 
 func outside(location string) error {
-	return remedy.AllowExternal.For(fmt.Errorf("%q is %w", location, storage.ErrOutside))
+	return remedy.AllowExternal.For(fmt.Errorf("%q is %w", secret.HideInURLs(location), storage.ErrOutside))
 }
 
 func (s *store) objectOf(name string) Object {

@@ -1,15 +1,19 @@
 package object
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/lakefs/lakefs/internal/secret"
 )
 
 // Kind is what a refusal means.
@@ -42,6 +46,10 @@ const maxMessage = 300
 // Refuse describes an error reply. Its kind follows from the status, and is for
 // the caller to correct where the service's code says more.
 func Refuse(reply *http.Response, code, message string) *Refusal {
+	if reply.Request != nil {
+		// This comes before the cutting, after which a secret would not be recognised.
+		code, message = hide(reply.Request.Context(), code), hide(reply.Request.Context(), message)
+	}
 	r := &Refusal{Status: reply.StatusCode, Code: firstLine(code), Message: firstLine(message)}
 	switch status := r.Status; {
 	case status == http.StatusNotFound:
@@ -62,6 +70,22 @@ func Refuse(reply *http.Response, code, message string) *Refusal {
 	}
 	return r
 }
+
+// hide masks the credentials of ctx, and any other secret, should a server repeat them.
+func hide(ctx context.Context, text string) string {
+	c := CredentialsOf(ctx)
+	sas, _ := url.ParseQuery(c.SAS[strings.LastIndexByte(c.SAS, '?')+1:])
+	return secret.Hide(text, c.SecretAccessKey, c.SessionToken, c.AccountKey, c.Token, c.SAS, sas.Get("sig"))
+}
+
+// reworded is an error with other words.
+type reworded struct {
+	error
+	text string
+}
+
+func (e reworded) Error() string { return e.text }
+func (e reworded) Unwrap() error { return e.error }
 
 // firstLine makes a service's words fit for a terminal.
 func firstLine(text string) string {

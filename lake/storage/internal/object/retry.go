@@ -126,6 +126,9 @@ func (c *call) attempt(ctx context.Context, request func(context.Context) error)
 		err = withURL.Err // the URL may hold a signature
 	}
 	refusal := refusalIn(err)
+	if refusal.Status == 0 {
+		err = reworded{err, hide(ctx, err.Error())}
+	}
 	if refusal.Kind == Throttled {
 		c.pace.slowDown(started, refusal.RetryAfter)
 	}

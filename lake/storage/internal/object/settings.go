@@ -13,10 +13,11 @@ func IsTrue(variables ...string) bool {
 	return on
 }
 
-// Variable returns the value of the first of the variables to have one.
+// Variable returns the value of the first of the variables to have one, less
+// the newline that comes with a secret from a file.
 func Variable(names ...string) string {
 	for _, name := range names {
-		if value := os.Getenv(name); value != "" {
+		if value := strings.TrimSpace(os.Getenv(name)); value != "" {
 			return value
 		}
 	}
@@ -27,6 +28,6 @@ func Variable(names ...string) string {
 func ParseEndpoint(text string) (*url.URL, bool) {
 	endpoint, err := url.Parse(strings.TrimRight(text, "/"))
 	ok := err == nil && (endpoint.Scheme == "http" || endpoint.Scheme == "https") &&
-		endpoint.Host != "" && endpoint.User == nil && endpoint.RawQuery == ""
+		endpoint.Host != "" && endpoint.User == nil && endpoint.RawQuery == "" && endpoint.Fragment == ""
 	return endpoint, ok
 }
