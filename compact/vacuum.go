@@ -91,9 +91,9 @@ func (p *VacuumPlan) Execute(ctx context.Context) (VacuumResult, error) {
 		return VacuumResult{}, err
 	}
 	var metadata, other []storage.Info
-	data, err := p.deleteAll(ctx, p.garbage.Data)
+	data, err := p.deleteAll(ctx, sweep.Files, p.garbage.Data)
 	if err == nil {
-		metadata, err = p.deleteAll(ctx, p.garbage.Metadata)
+		metadata, err = p.deleteAll(ctx, sweep.Files, p.garbage.Metadata)
 	}
 	if err == nil {
 		other, err = p.deleteInOrder(ctx, p.garbage.Other)
@@ -104,12 +104,14 @@ func (p *VacuumPlan) Execute(ctx context.Context) (VacuumResult, error) {
 	return p.result(data, metadata, other), err
 }
 
-func (p *VacuumPlan) deleteAll(ctx context.Context, files []storage.Info) (deleted []storage.Info, err error) {
+type sweeper func(context.Context, storage.Store, []string) (gone []bool, err error)
+
+func (p *VacuumPlan) deleteAll(ctx context.Context, remove sweeper, files []storage.Info) (deleted []storage.Info, err error) {
 	names := make([]string, len(files))
 	for i, info := range files {
 		names[i] = info.Name
 	}
-	gone, err := sweep.Files(ctx, p.store, names)
+	gone, err := remove(ctx, p.store, names)
 	for i, info := range files {
 		if gone[i] {
 			deleted = append(deleted, info)
@@ -119,17 +121,28 @@ func (p *VacuumPlan) deleteAll(ctx context.Context, files []storage.Info) (delet
 }
 
 func (p *VacuumPlan) deleteInOrder(ctx context.Context, files []storage.Info) (deleted []storage.Info, err error) {
-	for i, info := range files {
+	for len(files) > 0 && err == nil {
 		if err := context.Cause(ctx); err != nil {
-			return files[:i], err
+			return deleted, err
 		}
-		if info.IsFolder {
-			sweep.Folder(ctx, p.store, info.Name)
-		} else if err := p.store.Delete(ctx, info.Name); err != nil {
-			return files[:i], err
+		run := files[:p.runLength(files)]
+		if files = files[len(run):]; run[0].IsFolder {
+			sweep.Folder(ctx, p.store, run[0].Name)
+		} else {
+			run, err = p.deleteAll(ctx, sweep.FilesOnly, run)
 		}
+		deleted = append(deleted, run...)
 	}
-	return files, nil
+	return deleted, err
+}
+
+// runLength counts the files at the start that may go at once. A folder goes alone.
+func (p *VacuumPlan) runLength(files []storage.Info) int {
+	together, n := p.garbage.Together, 1
+	for together != nil && n < len(files) && !files[n-1].IsFolder && !files[n].IsFolder && together(files[n-1], files[n]) {
+		n++
+	}
+	return n
 }
 
 // Close drops the plan's locks.

@@ -29,6 +29,9 @@ type Garbage struct {
 	// Other holds the rest, such as old checkpoints and temporary files. They
 	// are deleted after Data, in order.
 	Other []storage.Info
+	// Together, if not nil, reports whether two neighbours in Other need no order
+	// after all. A run of such files is deleted at once.
+	Together func(a, b storage.Info) bool
 	// Held counts the data files past their retention that a reader or a running
 	// writer still needs.
 	Held int

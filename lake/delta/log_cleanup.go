@@ -21,8 +21,10 @@ import (
 type expiredLog struct {
 	// kept becomes the oldest version. Its commit stays too.
 	kept checkpoint
-	// files are to be deleted in order, oldest first, so the log never has a gap.
+	// files are in the order of their stages, and the commits oldest first.
 	files []storage.Info
+	// protected is set if older commits may be readable only with the checkpoints among them.
+	protected bool
 	// warnings says why the log is left as it is, if the user can mend that.
 	warnings []error
 }
@@ -60,17 +62,39 @@ func (t *table) findExpiredLog(ctx context.Context, s *state, asked lake.Retenti
 		return expiredLog{}, err
 	}
 	files = slices.DeleteFunc(files, func(info storage.Info) bool { return !precedes(info.Name, kept.version) })
-	if protected {
-		// Older commits may be readable only with the checkpoints among them.
-		slices.SortStableFunc(files, func(a, b storage.Info) int {
-			return cmp.Compare(strings.Count(a.Name, ".checkpoint."), strings.Count(b.Name, ".checkpoint."))
-		})
-	}
 	sidecars, err := t.unusedSidecars(ctx, log, kept.version, now)
-	return expiredLog{kept: kept, files: append(files, sidecars...)}, err
+	expired := expiredLog{kept: kept, files: append(files, sidecars...), protected: protected}
+	slices.SortStableFunc(expired.files, func(a, b storage.Info) int { return cmp.Compare(expired.stage(a), expired.stage(b)) })
+	return expired, err
 }
 
-// listFiles sorts a folder's files by name, with Hadoop's checksums after their files.
+// The stages in which the log is cleaned.
+const (
+	stageCompanions = iota // checkpoints, checksums and compacted logs
+	stageCommits
+	stageProtected
+	stageSidecars
+)
+
+func (l expiredLog) stage(info storage.Info) int {
+	switch name, ok := parseLogName(info.Name); {
+	case path.Dir(info.Name) == sidecarFolder:
+		return stageSidecars
+	case ok && name.parts == 0:
+		return stageCommits
+	case l.protected && strings.Contains(info.Name, ".checkpoint."):
+		return stageProtected
+	}
+	return stageCompanions
+}
+
+// together lets only the commits go one at a time. A late writer that found its
+// base still there, and the next commit gone, would commit into the gap, unseen.
+func (l expiredLog) together(a, b storage.Info) bool {
+	return l.stage(a) == l.stage(b) && l.stage(a) != stageCommits
+}
+
+// listFiles sorts a folder's files by name.
 func (t *table) listFiles(ctx context.Context, folder string) (files []storage.Info, err error) {
 	for info, err := range t.store.List(ctx, folder, storage.Children) {
 		if err != nil {
@@ -80,7 +104,7 @@ func (t *table) listFiles(ctx context.Context, folder string) (files []storage.I
 			files = append(files, info)
 		}
 	}
-	slices.SortFunc(files, func(a, b storage.Info) int { return cmp.Compare(undotted(a.Name), undotted(b.Name)) })
+	slices.SortFunc(files, func(a, b storage.Info) int { return cmp.Compare(a.Name, b.Name) })
 	return files, nil
 }
 

@@ -1,8 +1,11 @@
 package delta_test
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/lakefs/lakefs/internal/testkit/tabletest"
 	"github.com/lakefs/lakefs/internal/units"
 	"github.com/lakefs/lakefs/lake"
+	"github.com/lakefs/lakefs/lake/storage"
 )
 
 // overwrittenLongAgo makes a table whose version 2 replaced the row of version 1 forty
@@ -29,6 +33,37 @@ func overwrittenLongAgo(t *testing.T) *deltatest.Table {
 	}
 	fixture.Age(old.Name(), 100*units.Day)
 	return fixture
+}
+
+// batches records how a vacuum groups what it deletes from the log.
+type batches struct {
+	storage.Store
+	seen [][]string
+}
+
+func (b *batches) DeleteAll(ctx context.Context, names []string) (failures []error) {
+	if len(names) > 0 && strings.HasPrefix(names[0], "_delta_log/") {
+		b.seen = append(b.seen, names)
+	}
+	for _, name := range names {
+		failures = append(failures, b.Delete(ctx, name))
+	}
+	return failures
+}
+
+func TestOnlyTheCommitsAreCleanedOneAtATime(t *testing.T) {
+	fixture := overwrittenLongAgo(t)
+	companions := []string{fmt.Sprintf("_delta_log/%020d.checkpoint.parquet", 1), fmt.Sprintf("_delta_log/%020d.crc", 1), fmt.Sprintf("_delta_log/%020d.crc", 2)}
+	for _, name := range companions {
+		fixture.Write(name, nil)
+	}
+	store := &batches{Store: localStore(t, fixture)}
+	_, err := compact.Vacuum(t.Context(), openStore(t, store), lake.Retention{})
+	check(t, err)
+	want := [][]string{companions, {deltatest.CommitName(0)}, {deltatest.CommitName(1)}, {deltatest.CommitName(2)}}
+	if !slices.EqualFunc(store.seen, want, slices.Equal) {
+		t.Errorf("deleted %q, want %q", store.seen, want)
+	}
 }
 
 func TestALongRetentionKeepsItsVersionsInTheLog(t *testing.T) {

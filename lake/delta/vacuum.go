@@ -53,7 +53,7 @@ func (t *table) Garbage(ctx context.Context, retention lake.Retention) (*lake.Ga
 	if v.log, err = t.findExpiredLog(ctx, stateOf(known.snapshot), retention, now, v.oldestHeld(free)); err != nil {
 		return nil, err
 	}
-	v.Warnings = v.log.warnings
+	v.Warnings, v.Together = v.log.warnings, v.log.together
 	return &v.Garbage, v.choose(free)
 }
 

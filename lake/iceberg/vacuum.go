@@ -274,7 +274,7 @@ func (v *vacuum) report(expired expiry, held *reach) {
 			v.Metadata = append(v.Metadata, checksum)
 		}
 	}
-	// Oldest first, so that those which remain have no gap.
+	// One at a time and oldest first: a late writer would commit into a gap, unseen.
 	slices.SortFunc(versions, func(a, b numbered) int { return cmp.Compare(a.number, b.number) })
 	for _, version := range versions {
 		v.Other = append(v.Other, version.Info)

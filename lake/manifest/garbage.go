@@ -18,8 +18,8 @@ import (
 
 const (
 	defaultRetention = 7 * units.Day
-	// staleTemporary is the age at which a temporary file is nobody's, whatever
-	// the retention and even while writers are running.
+	// staleTemporary is the age at which a temporary file on a disk is nobody's,
+	// whatever the retention and even while writers are running.
 	staleTemporary = time.Hour
 )
 
@@ -62,7 +62,7 @@ func (t *table) Garbage(ctx context.Context, retention lake.Retention) (*lake.Ga
 	if retention.Period != nil {
 		s.period = *retention.Period
 	}
-	s.garbage = &lake.Garbage{Seal: s.seal, Finish: s.finish, Release: func() {}}
+	s.garbage = &lake.Garbage{Seal: s.seal, Finish: s.finish, Release: func() {}, Together: func(_, _ storage.Info) bool { return true }}
 	var err error
 	if s.found, err = t.takeInventory(ctx); err != nil {
 		return nil, err
@@ -289,8 +289,10 @@ func (s *survey) otherGarbage(kept map[string]bool) []storage.Info {
 			}
 		}
 	}
+	// In an object store they may be the parts of a file that a slow writer is still making.
+	remote := storage.TraitsOf(s.table.store).Remote
 	for _, info := range s.found.scratch {
-		if quiet && s.old(info.Modified) || s.started.Sub(info.Modified) > staleTemporary {
+		if quiet && s.old(info.Modified) || !remote && s.started.Sub(info.Modified) > staleTemporary {
 			other = append(other, info)
 		}
 	}

@@ -266,3 +266,17 @@ func TestOldCheckpointsGoAndCommitsStay(t *testing.T) {
 	}
 	l.wantRows(t, "219")
 }
+
+func TestThePartsOfASlowUploadLastAsLongAsTheRetention(t *testing.T) {
+	local := newLake(t)
+	local.append("a")
+	part, written := storage.TemporaryName(""), time.Now().Add(-2*staleTemporary)
+	local.put(part, "x")
+	check(os.Chtimes(local.path(part), written, written))
+	remote := lakeIn(withoutLocks{local.Store()})
+	for retain, want := range map[time.Duration]bool{defaultRetention: false, staleTemporary: true} {
+		if doomed := slices.ContainsFunc(remote.garbage(retain).Other, func(info storage.Info) bool { return info.Name == part }); doomed != want {
+			t.Errorf("with a retention of %v, the part is garbage: %v", retain, doomed)
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakefs/lakefs/integration/internal/cloudtest"
 	"github.com/lakefs/lakefs/integration/internal/harness"
+	"github.com/lakefs/lakefs/lake/storage"
 )
 
 // latency counts the requests that a command has under way together, which a slow
@@ -31,6 +32,12 @@ func (s suite) latency(t *testing.T) {
 		proxy.TakeCounts()
 		if harness.Pipe(t, rows, command, table); proxy.TakeCounts().MostAtOnce < want {
 			t.Errorf("%s never had %d requests under way", command, want)
+		}
+	}
+	store := Open(t, table, nil)
+	for i := range 5 {
+		if err := Upload(t, store, fmt.Sprint(storage.TemporaryName(""), "-part=", i), nil); err != nil {
+			t.Fatal(err)
 		}
 	}
 	proxy.Break(func(r *http.Request) cloudtest.Fault {
