@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lakefs/lakefs/internal/damage"
+	"github.com/lakefs/lakefs/internal/pipeline/parallel"
 	"github.com/lakefs/lakefs/lake/storage"
 )
 
@@ -56,12 +57,16 @@ func newLogSet(at cut, counted *instantSet, logs []*dataFile) logSet {
 
 // blocks returns the data and delete blocks that count, in order.
 func (s logSet) blocks(ctx context.Context, store storage.Store) (counted []*block, err error) {
-	for _, file := range s.files {
-		content, err := storage.ReadAll(ctx, store, file.name)
-		if err != nil {
-			return nil, err
-		}
-		blocks, corrupt := parseBlocks(file.name, content)
+	contents := make([][]byte, len(s.files))
+	err = parallel.Each(ctx, len(s.files), storage.TraitsOf(store).Requests, func(ctx context.Context, i int) (err error) {
+		contents[i], err = storage.ReadAll(ctx, store, s.files[i].name)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, file := range s.files {
+		blocks, corrupt := parseBlocks(file.name, contents[i])
 		for _, b := range blocks {
 			_, compacted := b.header[headerCompacted]
 			switch {
@@ -79,7 +84,7 @@ func (s logSet) blocks(ctx context.Context, store storage.Store) (counted []*blo
 				counted = append(counted, b)
 			}
 		}
-		if err := file.check(blocks, int64(len(content)), corrupt); err != nil {
+		if err := file.check(blocks, int64(len(contents[i])), corrupt); err != nil {
 			return nil, err
 		}
 	}
