@@ -18,21 +18,24 @@ var deltaScript string
 
 func (s suite) corpus(t *testing.T) {
 	for _, format := range corpus.Formats {
-		for sample := range slices.Chunk(corpus.Tables(t, format), s.corpusStride) {
-			t.Run(sample[0].String(), func(t *testing.T) { s.checkTable(t, sample[0]) })
+		for i, table := range corpus.Tables(t, format) {
+			t.Run(table.String(), func(t *testing.T) { s.checkTable(t, table, i%s.corpusStride == 0) })
 		}
 	}
 }
 
-// checkTable uploads a table of the corpus and checks its rows, a Delta table's
-// also after compaction and vacuum.
-func (s suite) checkTable(t *testing.T, table *corpus.Table) {
+// checkTable uploads a table of the corpus and checks its rows. If thorough, it
+// checks them on a mount too, and a Delta table's after compaction and vacuum.
+func (s suite) checkTable(t *testing.T, table *corpus.Table, thorough bool) {
 	url := s.Upload(t, table.Unpack(t))
 	if table.Refused() {
 		harness.Fails(t, 4, "ORC", "cat", url)
 		return
 	}
 	table.CheckRows(t, "cat", harness.Run(t, "cat", url))
+	if !thorough {
+		return
+	}
 	table.CheckTextView(t, url)
 	if table.Format == "delta" && harness.Exec(t, harness.Command("compact", url)).Status != 4 {
 		harness.Run(t, "vacuum", url, "--retain", "0", "--force")

@@ -19,8 +19,8 @@ type suite struct {
 	corpusStride int
 }
 
-// Run tests the store itself, and the commands and the mount upon it. It takes
-// one in every corpusStride of each format's tables.
+// Run tests the store itself, and the commands and the mount upon it. It reads the
+// whole corpus, and mounts and compacts one in every corpusStride of its tables.
 func Run(t *testing.T, cloud cloudtest.Cloud, corpusStride int) {
 	s := suite{cloud, corpusStride}
 	t.Run("store", s.store)
