@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 
+	"github.com/lakefs/lakefs/internal/format/hive"
 	"github.com/lakefs/lakefs/internal/format/lease"
 	"github.com/lakefs/lakefs/internal/parquet/pqwrite"
 	"github.com/lakefs/lakefs/internal/pipeline/sweep"
@@ -171,7 +172,7 @@ func (x *transaction) Create(ctx context.Context, spec lake.FileSpec) (lake.File
 	if err != nil {
 		return nil, err
 	}
-	name := path.Join(place.folder, x.id.outputName(x.created.Add(1)-1))
+	name := hive.Stored(x.table.store, path.Join(place.folder, x.id.outputName(x.created.Add(1)-1)))
 	stored, err := x.create(ctx, name)
 	if err != nil {
 		return nil, err

@@ -79,7 +79,7 @@ func (a *annexed) Traits() storage.Traits {
 	traits := storage.TraitsOf(a.Store)
 	for _, annex := range a.annexes {
 		if other := storage.TraitsOf(annex); other.Remote {
-			traits.Remote, traits.Requests = true, other.Requests
+			traits.Remote, traits.Requests, traits.TrimsDots = true, other.Requests, traits.TrimsDots || other.TrimsDots
 		}
 	}
 	return traits

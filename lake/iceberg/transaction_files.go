@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/lakefs/lakefs/internal/format/hive"
 	"github.com/lakefs/lakefs/internal/format/rewriting"
 	"github.com/lakefs/lakefs/internal/format/settle"
 	"github.com/lakefs/lakefs/internal/lazy"
@@ -85,7 +86,7 @@ func (x *transaction) Create(ctx context.Context, spec lake.FileSpec) (lake.File
 	if !ok {
 		return nil, errNoIntent
 	}
-	facts := fileFacts{placement: place, Name: x.dataPrefix + storedFolder(spec.Partition) + x.freshName(), SpecID: x.current.id}
+	facts := fileFacts{placement: place, Name: x.dataPrefix + hive.Stored(x.table.store, storedFolder(spec.Partition)) + x.freshName(), SpecID: x.current.id}
 	if spec.Clustering != "" {
 		facts.Name += "-z" + rewriting.ShortTag(spec.Clustering)
 	} else {

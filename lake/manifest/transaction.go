@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/lakefs/lakefs/internal/format/hive"
 	"github.com/lakefs/lakefs/internal/lazy"
 	"github.com/lakefs/lakefs/internal/pipeline/sweep"
 	"github.com/lakefs/lakefs/lake"
@@ -192,7 +193,7 @@ func (x *transaction) UnmarshalFile(data []byte) (*lake.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w description of a file: %w", lake.ErrInvalid, err)
 	}
-	if _, owner := parseDataName(e.Path); owner != x.id || e.Path != file.Path || !taggedFor(x.lakeID, e.Path) {
+	if _, owner := parseDataName(e.Path); owner != x.id || e.Path != hive.Stored(x.table.store, file.Path) || !taggedFor(x.lakeID, e.Path) {
 		return nil, fmt.Errorf("%w: %q was not written to %s by transaction %s", lake.ErrInvalid, e.Path, x.table.store.Location(), x.ID())
 	}
 	x.mutex.Lock()

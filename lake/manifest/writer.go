@@ -3,9 +3,11 @@ package manifest
 import (
 	"context"
 	"fmt"
+	"path"
 	"strconv"
 	"time"
 
+	"github.com/lakefs/lakefs/internal/format/hive"
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
@@ -59,6 +61,9 @@ func (x *transaction) reserve(ctx context.Context, spec lake.FileSpec) (string, 
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	order, folder := x.nextOrder(spec.Replaces), spec.Partition.Folder()
+	if folder != "" {
+		folder = hive.Stored(x.table.store, folder+"/")
+	}
 	for {
 		if name := newDataName(x.lakeID, folder, order, x.id); x.files[name] == 0 {
 			x.files[name] = unfinished
@@ -102,7 +107,7 @@ func (x *transaction) finish(name string, spec lake.FileSpec, summary lake.Summa
 		Clustering: spec.Clustering, Stats: stats,
 	}
 	x.mark(name, finished)
-	return &x.table.newFile(e, partition, name).File, nil
+	return &x.table.newFile(e, partition, path.Join(partition.Folder(), path.Base(name))).File, nil
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

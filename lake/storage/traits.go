@@ -10,6 +10,8 @@ type Traits struct {
 	// Folders is set if folders exist by themselves: Stat describes them, their
 	// times follow their entries, and an emptied one stays until it is deleted.
 	Folders bool
+	// TrimsDots is set if the store drops the dots at the end of a folder's name.
+	TrimsDots bool
 	// Requests is how many calls are worth having under way at once.
 	Requests int
 }

@@ -72,6 +72,25 @@ func TestAzurite(t *testing.T) {
 		}
 	})
 
+	// Azure drops such dots, though Azurite does not.
+	t.Run("no folder ends in a dot", func(t *testing.T) {
+		const row = `{"k":"Inc.","n":1}` + "\n"
+		for _, format := range []string{"lakefs", "delta", "iceberg"} {
+			table := server.NewTable()
+			harness.Pipe(t, row, "write", table, "--table-format", format, "--partition-by", "k")
+			harness.Pipe(t, row, "write", table, "--upsert", "n")
+			harness.Pipe(t, row, "write", table)
+			harness.Shell(t, "", `lakefs compact "$1" --tasks | lakefs compact "$1" --run-tasks - | lakefs compact "$1" --commit -`, table)
+			harness.Run(t, "vacuum", table, "--retain", "0", "--force")
+			harness.Run(t, "verify", table)
+			suite.WantRows(t, table, row+row)
+			keys := strings.Join(server.Keys(t, table), " ")
+			if shown := harness.Run(t, "ls", table); strings.Count(keys, "k=Inc%2E/") != 1 || strings.Contains(keys, "./") || !strings.Contains(shown, "k=Inc./") {
+				t.Errorf("%s is stored as %s, and shown as %s", format, keys, shown)
+			}
+		}
+	})
+
 	t.Run("a folder's blob is no file", func(t *testing.T) {
 		marker := &blockblob.UploadBufferOptions{Metadata: map[string]*string{"hdi_isfolder": new("true")}}
 		if _, err := server.Client.NewBlockBlobClient(key+"/day=mon").UploadBuffer(t.Context(), nil, marker); err != nil {

@@ -41,6 +41,6 @@ func open(ctx context.Context, location string, options storage.Options, transpo
 		return nil, &fs.PathError{Op: "open", Path: s.URL(table.Object), Err: err}
 	}
 	return object.Open(ctx, object.Config{
-		Service: s, Root: table.Object, Options: options, Credentials: credentials, BucketWord: "container", BatchSize: maxBatch,
+		Service: s, Root: table.Object, Options: options, Credentials: credentials, BucketWord: "container", BatchSize: maxBatch, TrimsDots: true,
 	})
 }

@@ -24,6 +24,8 @@ type Config struct {
 	BucketWord string
 	// BatchSize is the most keys that DeleteBatch takes.
 	BatchSize int
+	// TrimsDots is that of storage.Traits.
+	TrimsDots bool
 }
 
 type store struct {
@@ -71,7 +73,7 @@ func (s *store) inUse(ctx context.Context, key string) (bool, error) {
 func (s *store) Location() string { return s.Service.URL(s.Root) }
 
 func (s *store) Traits() storage.Traits {
-	return storage.Traits{Remote: true, Requests: defaults.RemoteRequests}
+	return storage.Traits{Remote: true, Requests: defaults.RemoteRequests, TrimsDots: s.TrimsDots}
 }
 
 func (s *store) Stat(ctx context.Context, name string) (storage.Info, error) {
