@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/lakefs/lakefs/internal/damage"
+	"github.com/lakefs/lakefs/internal/pipeline/parallel"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
 )
@@ -72,14 +74,15 @@ func (adopter) Originals(ctx context.Context, of lake.Table) (files []storage.In
 	if err := json.Unmarshal(data, &originals); err != nil {
 		return nil, "", damage.InTable(t.store, note, "%v; delete it, and any files that were imported and are still there", err)
 	}
-	for _, o := range originals {
-		switch info, err := t.store.Stat(ctx, string(o.Path)); {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			return nil, "", err
-		case info.Size == o.Size && info.Modified.Unix() == o.Modified:
-			files = append(files, info)
+	files, err = parallel.Map(ctx, originals, storage.TraitsOf(t.store).Requests, func(ctx context.Context, o original) (storage.Info, error) {
+		info, err := t.store.Stat(ctx, string(o.Path))
+		if errors.Is(err, fs.ErrNotExist) || err == nil && (info.Size != o.Size || info.Modified.Unix() != o.Modified) {
+			return storage.Info{}, nil
 		}
+		return info, err
+	})
+	if err != nil {
+		return nil, "", err
 	}
-	return files, note, nil
+	return slices.DeleteFunc(files, func(info storage.Info) bool { return info.Name == "" }), note, nil
 }

@@ -171,7 +171,9 @@ func (p *ImportPlan) adoptAll(ctx context.Context, txn lake.Transaction) ([]*lak
 		partitions[folder] = append(partitions[folder], i)
 	}
 	added := make([][]*lake.File, len(p.files))
-	groups := slices.Collect(maps.Values(partitions))
+	groups := slices.SortedFunc(maps.Values(partitions), slices.Compare)
+	ctx, stop := p.expectFiles(ctx)
+	defer stop()
 	err := parallel.Each(ctx, len(groups), p.options.Jobs, func(ctx context.Context, group int) (err error) {
 		for _, i := range groups[group] {
 			if added[i], err = p.adopt(ctx, txn, p.files[i]); err != nil {
@@ -204,7 +206,7 @@ func (p *ImportPlan) adopt(ctx context.Context, txn lake.Transaction, file *foun
 }
 
 func (p *ImportPlan) checkUnchanged(ctx context.Context) error {
-	for _, file := range p.files {
+	return p.eachAtOnce(ctx, func(ctx context.Context, file *foundFile) error {
 		info, err := p.store.Stat(ctx, file.Name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -213,8 +215,13 @@ func (p *ImportPlan) checkUnchanged(ctx context.Context) error {
 		if err != nil || info.Size != file.info.Size || info.Modified.Unix() != file.info.Modified.Unix() {
 			return p.changed(file)
 		}
-	}
-	return nil
+		return nil
+	})
+}
+
+// eachAtOnce is for work that only waits for the store.
+func (p *ImportPlan) eachAtOnce(ctx context.Context, do func(context.Context, *foundFile) error) error {
+	return parallel.Each(ctx, len(p.files), storage.TraitsOf(p.store).Requests, func(ctx context.Context, i int) error { return do(ctx, p.files[i]) })
 }
 
 func (p *ImportPlan) changed(file *foundFile) error {
@@ -255,10 +262,10 @@ func (p *ImportPlan) removeOriginals(ctx context.Context, table lake.Table) erro
 }
 
 func (p *ImportPlan) checkRemoved(ctx context.Context) error {
-	for _, file := range p.files {
+	return p.eachAtOnce(ctx, func(ctx context.Context, file *foundFile) error {
 		if _, err := p.store.Stat(ctx, file.Name); err == nil {
 			return fmt.Errorf("%s is still being written to", file.Name)
 		}
-	}
-	return nil
+		return nil
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/lakefs/lakefs/internal/format/hive"
 	"github.com/lakefs/lakefs/internal/ingest/input"
 	"github.com/lakefs/lakefs/internal/pipeline/parallel"
+	"github.com/lakefs/lakefs/internal/pipeline/prefetch"
 	"github.com/lakefs/lakefs/internal/remedy"
 	"github.com/lakefs/lakefs/internal/rows/jsonrow"
 	"github.com/lakefs/lakefs/lake"
@@ -50,7 +51,20 @@ func (p *ImportPlan) eachRow(ctx context.Context, file *foundFile, copyTo io.Wri
 	})
 }
 
+// expectFiles lets an object store fetch the files before their turn.
+func (p *ImportPlan) expectFiles(ctx context.Context) (_ context.Context, stop func()) {
+	var files []*lake.File
+	if storage.TraitsOf(p.store).Remote {
+		for _, file := range p.files {
+			files = append(files, &lake.File{Source: file.Name, Size: file.info.Size, Encoding: lake.JSONLines})
+		}
+	}
+	return prefetch.Expect(ctx, files, p.options.Memory)
+}
+
 func (p *ImportPlan) inspectAll(ctx context.Context) error {
+	ctx, stop := p.expectFiles(ctx)
+	defer stop()
 	var total int64
 	for _, file := range p.files {
 		total += file.info.Size

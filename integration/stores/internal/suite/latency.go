@@ -34,6 +34,13 @@ func (s suite) latency(t *testing.T) {
 			t.Errorf("%s never had %d requests under way", command, want)
 		}
 	}
+	folder := t.TempDir()
+	harness.Shell(t, folder, `for i in $(seq "$1"); do mkdir part=$i; echo '{}' >part=$i/old.jsonl; done`, fmt.Sprint(partitions))
+	plain := s.Upload(t, folder)
+	proxy.TakeCounts()
+	if harness.Run(t, "import", plain, "--dry-run"); proxy.TakeCounts().MostAtOnce < want {
+		t.Errorf("import never had %d requests under way", want)
+	}
 	store := Open(t, table, nil)
 	for i := range 5 {
 		if err := Upload(t, store, fmt.Sprint(storage.TemporaryName(""), "-part=", i), nil); err != nil {
