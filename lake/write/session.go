@@ -49,8 +49,9 @@ type SessionOptions struct {
 //
 // Flush may be called from any goroutine, and the other methods from one at a time.
 type Session struct {
-	committer
-	lines *input.LineWriter
+	// committer is not embedded, which would export its options.
+	committer committer
+	lines     *input.LineWriter
 	// limit is the size of a full batch.
 	limit int64
 
@@ -79,10 +80,10 @@ func (d *Destination) Stream(ctx context.Context, options SessionOptions) (*Sess
 	options.Memory = cmp.Or(max(options.Memory, 0), defaults.Memory)
 	s.limit = min(cmp.Or(max(options.TargetSize, 0), defaults.TargetSize), options.Memory/4)
 	options.Memory /= 2 // one batch waits while another is written
-	if err := s.init(ctx, d, options); err != nil {
+	if err := s.committer.init(ctx, d, options); err != nil {
 		return nil, err
 	}
-	if err := s.prepareVacuum(ctx); err != nil {
+	if err := s.committer.prepareVacuum(ctx); err != nil {
 		return nil, err
 	}
 	s.lines = input.NewLineWriter("the stream", s.add)
@@ -91,20 +92,20 @@ func (d *Destination) Stream(ctx context.Context, options SessionOptions) (*Sess
 		defer close(s.ended)
 		s.failure = s.run(ctx)
 		s.stop(s.failure)
-		s.background.Wait()
+		s.committer.background.Wait()
 	}()
 	return s, nil
 }
 
 func (s *Session) run(ctx context.Context) error {
 	var ticks <-chan time.Time
-	if s.Every > 0 {
-		ticker := time.NewTicker(s.Every)
+	if s.committer.Every > 0 {
+		ticker := time.NewTicker(s.committer.Every)
 		defer ticker.Stop()
 		ticks = ticker.C
 	}
 	for {
-		s.startUpkeep(ctx)
+		s.committer.startUpkeep(ctx)
 		var flushed chan Result
 		select {
 		case <-ticks:
@@ -113,11 +114,11 @@ func (s *Session) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if err := s.commitAll(ctx, s.take()); err != nil {
+		if err := s.committer.commitAll(ctx, s.take()); err != nil {
 			return err
 		}
 		if flushed != nil {
-			flushed <- s.total
+			flushed <- s.committer.total
 		}
 	}
 }
@@ -180,8 +181,8 @@ func (s *Session) Read(ctx context.Context, inputs ...Input) error {
 	}()
 	for _, in := range inputs {
 		source := &interruptible{ctx: reading, open: in.Open}
-		err := s.reader.Stream(input.Source{Name: in.Name, Open: func() (io.ReadCloser, error) {
-			return progressReader{source, s.Progress, 0}, nil
+		err := s.committer.reader.Stream(input.Source{Name: in.Name, Open: func() (io.ReadCloser, error) {
+			return progressReader{source, s.committer.Progress, 0}, nil
 		}}, s.add)
 		select {
 		case <-s.ended:
@@ -208,7 +209,7 @@ func (s *Session) Flush() (Result, error) {
 	case total := <-flushed:
 		return total, nil
 	case <-s.ended:
-		return s.total, s.failure
+		return s.committer.total, s.failure
 	}
 }
 
