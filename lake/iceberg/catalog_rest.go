@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"sync"
+	"sync/atomic"
 
 	"github.com/lakefs/lakefs/internal/format/icerest"
 	"github.com/lakefs/lakefs/lake"
@@ -22,6 +23,8 @@ type restCatalog struct {
 	opened *metadata
 	// refusal is why lakefs must not commit, or nil.
 	refusal error
+	// answered is the metadata after the last commit, which the next load most likely gives again.
+	answered atomic.Pointer[metadata]
 
 	mu      sync.Mutex // guards the rest, and is held while they are loaded
 	loaded  *icerest.Loaded
@@ -84,7 +87,10 @@ func (c *restCatalog) load(ctx context.Context) (*metadata, error) {
 	if loaded == c.loaded || loaded.MetadataLocation == c.loaded.MetadataLocation && bytes.Equal(loaded.Metadata, c.loaded.Metadata) {
 		return c.current, nil
 	}
-	meta, err := parseLoaded(c.opened.store, loaded)
+	meta := c.answered.Swap(nil)
+	if meta == nil || meta.source.Name != loaded.MetadataLocation || !bytes.Equal(meta.content, loaded.Metadata) {
+		meta, err = parseLoaded(c.opened.store, loaded)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -107,6 +113,7 @@ func (c *restCatalog) commit(ctx context.Context, base *metadata, change commit)
 		if err != nil {
 			return change.settled(ctx, c, fmt.Errorf("the catalog's answer: %s", err.Error()))
 		}
+		c.answered.Store(after)
 		return after, nil
 	}
 	if failure.Unsure {

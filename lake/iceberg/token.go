@@ -75,7 +75,7 @@ func (m *metadata) traceToken(after, upTo lake.Version, app string) (int64, bool
 // lastOfRun searches the summaries, which alone have the tokens of a single run.
 func (m *metadata) lastOfRun(version lake.Version, app string, began time.Time) string {
 	const clockSlack = time.Hour
-	for _, s := range m.lineOf(m.snapshotOf(version)) {
+	for s, steps := m.snapshotOf(version), 0; s != nil && steps < len(m.Snapshots); s, steps = m.snapshotOf(s.parentVersion()), steps+1 {
 		if number := s.Summary.get(tokenPrefix + app); number != "" || s.time().Before(began.Add(-clockSlack)) {
 			return number
 		}
