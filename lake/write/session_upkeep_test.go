@@ -111,7 +111,7 @@ func TestManySnapshotsAreWarnedOfOnce(t *testing.T) {
 	}
 }
 
-// laggingStore lets the next append get in before each commit of a compaction, if one comes.
+// laggingStore lets an append get in before each commit of a compaction, if one comes.
 type laggingStore struct {
 	storage.Store
 	appended chan struct{}
@@ -119,7 +119,8 @@ type laggingStore struct {
 
 func (s laggingStore) PutIfAbsent(ctx context.Context, name string, content io.Reader) error {
 	commit := testenv.Must(io.ReadAll(content))
-	if bytes.Contains(commit, []byte("OPTIMIZE")) {
+	// The first append to end may be the one that the compaction has built on.
+	for i := 0; i < 2 && bytes.Contains(commit, []byte("OPTIMIZE")); i++ {
 		select {
 		case <-s.appended:
 		case <-time.After(100 * time.Millisecond):
@@ -136,15 +137,15 @@ func TestCompactionGetsInBetweenTheCommitsOfABusyStream(t *testing.T) {
 		Options: Options{TableFormat: lake.Delta}, AutoCompact: time.Millisecond,
 		Compacted: func(result compact.Result, _ error) { compacted.Store(result.Changed()) },
 	})
-	for id, losses := 0, 0; !compacted.Load(); id++ {
+	for id, overtakings := 0, 0; !compacted.Load(); id++ {
 		commitID(t, session, id)
 		select {
 		case store.appended <- struct{}{}:
-			losses++
+			overtakings++
 		default:
 		}
-		if losses > 10 {
-			t.Fatalf("the compaction has lost %d times", losses)
+		if overtakings > 20 {
+			t.Fatalf("%d appends have overtaken the compaction", overtakings)
 		}
 	}
 }
