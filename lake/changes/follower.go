@@ -88,6 +88,12 @@ func (f *Follower) Next(ctx context.Context) (*Diff, error) {
 		}
 	}
 	commit, from, to := f.pending[0], f.reached, f.shown
+	// The time before the first commit has no lease.
+	if f.leased == origin && f.table.Format() != lake.Delta {
+		if err := f.moveLease(ctx, commit.Version); err != nil {
+			return nil, err
+		}
+	}
 	if len(f.pending) > 1 {
 		var err error
 		if to, err = f.history.Advance(ctx, own(from), commit.Version); err != nil {
@@ -136,7 +142,7 @@ func (f *Follower) step(ctx context.Context, from, to *lake.Snapshot) (*Diff, er
 
 // await returns when the table has changed, which need not be by a commit.
 func (f *Follower) await(ctx context.Context) error {
-	if err := f.moveLease(ctx); err != nil {
+	if err := f.moveLease(ctx, f.reached.Version); err != nil {
 		return err
 	}
 	pause := localPause
@@ -184,17 +190,17 @@ func (f *Follower) aimAt(ctx context.Context, latest *lake.Snapshot) (err error)
 	return err
 }
 
-func (f *Follower) moveLease(ctx context.Context) error {
-	if f.leased == f.reached.Version {
+func (f *Follower) moveLease(ctx context.Context, to lake.Version) error {
+	if f.leased == to {
 		return nil
 	}
-	lease, err := f.table.Lease(ctx, f.reached.Version)
+	lease, err := f.table.Lease(ctx, to)
 	if errors.Is(err, lake.ErrExpired) || errors.Is(err, lake.ErrNoVersion) {
 		return nil // The old lease covers it, and the next commit tells what is wrong.
 	} else if err != nil {
 		return err
 	}
 	old := f.lease
-	f.lease, f.leased = lease, f.reached.Version
+	f.lease, f.leased = lease, to
 	return old.Close()
 }

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/lakefs/lakefs/compact"
 	"github.com/lakefs/lakefs/internal/testkit/huditest"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/changes"
@@ -72,5 +74,27 @@ func TestAFollowerThatIsBehindGivesNoRowOfAnotherTable(t *testing.T) {
 			t.Errorf("%s: the follower gave %+v, %v", format, diff, err)
 		}
 		_ = follower.Close()
+	}
+}
+
+func TestAFollowerFromTheEmptyTableHoldsItsPlace(t *testing.T) {
+	for _, format := range []lake.Format{lake.Native, lake.Iceberg} {
+		store := must(storage.NewLocal(t.TempDir(), storage.Options{}))
+		for _, row := range []string{`{"id":1}`, `{"id":2}`, `{"id":3}`} {
+			inputs := []write.Input{write.FromReader("rows", strings.NewReader(row))}
+			must(write.Write(t.Context(), store, inputs, write.Options{TableFormat: format, Overwrite: true}))
+		}
+		follower := must(changes.Follow(t.Context(), must(tables.Detect(t.Context(), store)), "0", changes.Options{}))
+		var inserted strings.Builder
+		for range 3 {
+			diff := must(follower.Next(t.Context()))
+			must(compact.Vacuum(t.Context(), must(tables.Detect(t.Context(), store)), lake.Retention{Period: new(time.Duration(0)), Force: true}))
+			if err := diff.WriteInserted(t.Context(), &inserted); err != nil {
+				t.Fatalf("%s: %v", format, err)
+			}
+		}
+		if _ = follower.Close(); strings.Count(inserted.String(), "\n") != 3 {
+			t.Errorf("%s: the follower gave %q", format, &inserted)
+		}
 	}
 }

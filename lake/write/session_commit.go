@@ -133,13 +133,13 @@ func (c *committer) commit(ctx context.Context, batch *input.Batch) error {
 			return nil
 		}
 		c.knowsUnseen, doubt.raised = false, doubt.raised || errors.Is(err, lake.ErrUncertain)
-		if errors.Is(err, lake.ErrConflict) {
-			conflicts++
+		if conflicts++; !errors.Is(err, lake.ErrConflict) || errors.Is(err, anchor.ErrAbsent) {
+			conflicts = 0
 		}
-		if ctx.Err() != nil || rejects.failed || !c.mayPass(ctx, err, conflicts) {
+		if ctx.Err() != nil || rejects.failed || !c.mayPass(ctx, err, conflicts, doubt) {
 			return c.giveUp(batch, doubt, err)
 		}
-		if c.Stalled != nil && (!errors.Is(err, lake.ErrConflict) || errors.Is(err, anchor.ErrAbsent) || conflicts >= maxConflicts) {
+		if c.Stalled != nil && (conflicts == 0 || conflicts >= maxConflicts) {
 			c.Stalled(err)
 		}
 		select {
@@ -184,7 +184,7 @@ func (c *committer) progress(when string) string {
 }
 
 // mayPass reports whether a failure is one that time may mend.
-func (c *committer) mayPass(ctx context.Context, err error, conflicts int) bool {
+func (c *committer) mayPass(ctx context.Context, err error, conflicts int, doubt *doubt) bool {
 	switch {
 	case errors.Is(err, errUntraceable):
 		return false
@@ -199,7 +199,8 @@ func (c *committer) mayPass(ctx context.Context, err error, conflicts int) bool 
 		again := Destination{place: c.destination.place}
 		return c.destination.Table != nil && (again.find(ctx) != nil || again.Table == nil)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
-		return c.total.Version != ""
+		// These are mistakes of the caller, unless the session has got through before.
+		return c.total.Version != "" || doubt.raised
 	}
 	return true
 }

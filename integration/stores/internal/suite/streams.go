@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lakefs/lakefs/integration/internal/cloudtest"
 	"github.com/lakefs/lakefs/integration/internal/harness"
@@ -72,6 +73,7 @@ func Stream(t *testing.T, table, format string, weather Weather) {
 		stalls := strings.Count(writer.Err.String(), "holding")
 		send()
 		harness.Eventually(t, "a warning", func() bool { return strings.Count(writer.Err.String(), "holding") > stalls })
+		time.Sleep(50 * time.Millisecond) // for a retry to fail too
 		weather.Calm()
 		awaitCommit()
 	}
