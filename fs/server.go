@@ -256,7 +256,7 @@ func Unmount(ctx context.Context, folder string, lazy bool) error {
 		err = mount.Detach(mount.Dead())
 	}
 	if errors.Is(err, mountpoint.ErrBusy) {
-		return remedy.UnmountLazily.For(fmt.Errorf("%s is %w; leave it and close its files (\"fuser -vm\" shows who has not)", folder, err))
+		return remedy.UnmountLazily.For(fmt.Errorf("%s is %w; end the programs that have a file open or their working directory in it, which \"fuser -vm %[1]s\" lists", folder, err))
 	}
 	if err != nil || lazy {
 		return err

@@ -145,7 +145,7 @@ func (c *condition) misspelt(f form) error {
 		// "> 2025" would also select the dates in 2025, and "<= 2025" would leave them out.
 		case (c.op == opLess || c.op == opGreaterEqual) && f.start(l.text):
 		default:
-			return fmt.Errorf("%q holds %s, and '%.80s' is none, so they compare only as text; write it as %s", c.field.name, f.plural, l.text, f.example)
+			return fmt.Errorf("%q holds %s, and '%.80s' is not one, so it is compared only as text; write it as %s", c.field.name, f.plural, l.text, f.example)
 		}
 	}
 	return nil

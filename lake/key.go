@@ -90,7 +90,7 @@ func parseKeyPart(text string) (part KeyPart, length int, err error) {
 	if match := derivedPart().FindStringSubmatch(text); match != nil {
 		part = KeyPart{Name: unquoteName(match[1]), Field: fieldname.Spell(match[3]), Transform: Transform(strings.ToLower(match[2]))}
 		if transformLayouts[part.Transform] == "" {
-			err = fmt.Errorf("there is no transform %q; use date, month or hour, or year, bucket(N,field) or truncate(N,field)", match[2])
+			err = fmt.Errorf("there is no transform %q; use year, month, date, hour, bucket(N,field) or truncate(N,field)", match[2])
 		}
 		return part, len(match[0]), err
 	}

@@ -47,7 +47,7 @@ type catFlags struct {
 
 func defineCat(flags *pflag.FlagSet) action {
 	c := &catFlags{
-		flags: flags, where: whereFlag(flags), at: atFlag(flags),
+		flags: flags, where: whereFlag(flags, matchingRows), at: atFlag(flags),
 		columns: columnsFlag(flags, "columns", "print only these `COLUMNS`, in this order, as in id,user.age"),
 		limit:   flags.Int64("limit", 0, "stop after `N` rows"),
 		count:   flags.Bool("count", false, "print the number of rows instead of the rows"),

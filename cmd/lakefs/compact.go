@@ -62,7 +62,7 @@ func defineCompact(flags *pflag.FlagSet) action {
 	c := &compactCommand{
 		flags:      flags,
 		targetSize: sizeFlag(flags, "target-size", 0, "size of file to aim for (default: the table's own; 128MiB for a native lake, 1GiB for Delta, 512MiB for Iceberg)"),
-		where:      whereFlag(flags),
+		where:      whereFlag(flags, matchingRows),
 		zorderBy:   columnsFlag(flags, "zorder-by", "also cluster rows by `FIELDS` (Z-order; a plain sort for one field), so that filters skip more files"),
 		maxBytes:   sizeFlag(flags, "max-bytes", 0, "rewrite at most this much in each commit (default: one commit for all)"),
 		keepGoing:  flags.Bool("keep-going", false, "skip and name the partitions with a damaged file, commit the others, and exit 1"),

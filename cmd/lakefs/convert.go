@@ -30,7 +30,7 @@ func defineConvert(flags *pflag.FlagSet) action {
 	var options write.ConvertOptions
 	tableFormatFlag(flags, "to", "the new table's `FORMAT`: lakefs, delta or iceberg", &options.TableFormat)
 	flags.Var((*keyValue)(&options.Key), "partition-by", "partition the new table by these fields, or '' for none (default: as TABLE is)")
-	at, where, shape := atFlag(flags), whereFlag(flags), defineNewTable(flags)
+	at, where, shape := atFlag(flags), whereFlag(flags, matchingRows), defineNewTable(flags)
 	rejects := flags.String("rejects", "", "put the rows that the new table cannot hold in `FILE`, and commit the rest")
 	targetSize, budget, out, tableFlags := targetSizeFlag(flags), defineBudget(flags), defineChangeOutput(flags), defineTable(flags)
 	tableFlags.within(budget)

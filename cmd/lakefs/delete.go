@@ -32,7 +32,7 @@ with "lakefs compact TABLE", if there are vectors, and "lakefs vacuum TABLE --re
 }
 
 func defineDelete(flags *pflag.FlagSet) action {
-	where, dryRun := whereFlag(flags), dryRunFlag(flags)
+	where, dryRun := whereFlag(flags, matchingRows), dryRunFlag(flags)
 	budget, out, tableFlags := defineBudget(flags), defineChangeOutput(flags), defineChangedTable(flags)
 	tableFlags.within(budget)
 	return out.guard(func(ctx context.Context, args []string) error {

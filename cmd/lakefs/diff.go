@@ -47,7 +47,7 @@ func memoryFlag(flags *pflag.FlagSet) *int64 {
 
 func defineDiff(flags *pflag.FlagSet) action {
 	d := &diffFlags{
-		where:   whereFlag(flags),
+		where:   whereFlag(flags, matchingRows),
 		columns: columnsFlag(flags, "columns", "print only these `COLUMNS` of each row; rows are still compared whole"),
 		count:   flags.Bool("count", false, "print the number of changes instead of the changes"),
 		follow:  flags.BoolP("follow", "f", false, "print the changes of each commit after FROM, with its version, and wait for more"),

@@ -36,7 +36,7 @@ type fileLine struct {
 }
 
 func defineLs(flags *pflag.FlagSet) action {
-	where, at := whereFlag(flags), atFlag(flags)
+	where, at := whereFlag(flags, matchingFiles), atFlag(flags)
 	long := flags.BoolP("long", "l", false, "also show each file's size in bytes, row count and modification time")
 	null := flags.BoolP("null", "0", false, "end each path with NUL, for xargs -0")
 	asJSON, table := jsonFlag(flags), defineTable(flags)

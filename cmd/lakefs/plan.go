@@ -32,7 +32,7 @@ func definePlan(flags *pflag.FlagSet) action {
 	flags.Var(sizeValue{size: &options.OpenCost, allowZero: true}, "open-cost", "count each file as this much larger, for the time that opening it takes")
 	flags.IntVar(&options.MinPartitions, "min-partitions", runtime.NumCPU(), "aim for at least `N` tasks")
 	flags.IntVar(&options.MaxPartitions, "max-partitions", 0, "aim for at most `N` tasks")
-	where, at, asJSON, table := whereFlag(flags), atFlag(flags), jsonFlag(flags), defineTable(flags)
+	where, at, asJSON, table := whereFlag(flags, matchingFiles), atFlag(flags), jsonFlag(flags), defineTable(flags)
 	return func(ctx context.Context, args []string) error {
 		if options.MinPartitions < 1 || flags.Changed("max-partitions") && options.MaxPartitions < 1 {
 			return usagef("--min-partitions and --max-partitions must be 1 or more")

@@ -26,7 +26,7 @@ current again, and later ones leave the log, but can be restored by their ids un
 }
 
 func defineRestore(flags *pflag.FlagSet) action {
-	to := flags.String("to", "", "the `VERSION` to go back to: its number, a time, or an age such as 2h or 1d")
+	to := flags.String("to", "", "the `VERSION` to go back to: its number, a time, an age such as 2h or 1d, or an Iceberg tag or branch")
 	out, tableFlags := defineChangeOutput(flags), defineChangedTable(flags)
 	return out.guard(func(ctx context.Context, args []string) error {
 		table, err := tableFlags.open(ctx, args[0])

@@ -45,7 +45,7 @@ type statsResult struct {
 
 func defineStats(flags *pflag.FlagSet) action {
 	small := sizeFlag(flags, "small", units.MiB, "count files under this size as small")
-	where, at, trial := whereFlag(flags), atFlag(flags), defineTrial(flags)
+	where, at, trial := whereFlag(flags, matchingFiles), atFlag(flags), defineTrial(flags)
 	asJSON, opener := jsonFlag(flags), defineTable(flags)
 	return opener.orEach(flags, func(ctx context.Context, args []string) error {
 		collectSoonerIfLarge()

@@ -26,10 +26,15 @@ func (v *whereValue) Set(expression string) (err error) {
 	return err
 }
 
-// whereFlag defines --where, which may be repeated.
-func whereFlag(flags *pflag.FlagSet) *lake.Filter {
+const (
+	matchingRows  = "only rows that match"
+	matchingFiles = "only files that may hold a row that matches"
+)
+
+// whereFlag defines --where, which may be repeated. Its help starts with selects.
+func whereFlag(flags *pflag.FlagSet, selects string) *lake.Filter {
 	var v whereValue
-	flags.Var(&v, "where", `only rows that match, as in "day=2026-01-03 AND amount > 10"; if repeated, all must match`)
+	flags.Var(&v, "where", selects+`, as in "day=2026-01-03 AND amount > 10"; if repeated, all must match`)
 	return &v.filter
 }
 

@@ -27,7 +27,7 @@ func init() {
 		description: `
 Reads the files, or standard input if there are none or for "-", and commits once.
 With --commit-every it commits as rows come, and a signal commits the whole rows that it has read.
-Takes JSON Lines, JSON arrays, pretty-printed objects, CSV and TSV, also in gzip or zstd, and Parquet.
+Takes Parquet, and JSON Lines, other JSON, CSV and TSV, plain or compressed with gzip, zstd or bzip2.
 A FILE may be an s3://, az:// or gs:// URL. A new table is a native lake unless --table-format says
 otherwise; in a Delta or Iceberg table every value must fit its column's type exactly.
 A bad row is named by file and line, and nothing is committed unless --rejects is given.
@@ -56,7 +56,7 @@ func defineWrite(flags *pflag.FlagSet) action {
 	shape := defineNewTable(flags)
 	flags.BoolVar(&options.AddColumns, "add-columns", false, "add the fields that a Delta or Iceberg table lacks to its schema")
 	flags.BoolVar(&options.Overwrite, "overwrite", false, "replace all rows, or those that --where selects")
-	where := whereFlag(flags)
+	where := whereFlag(flags, "with --overwrite, replace only the rows that match")
 	flags.StringArrayVar(&options.UpsertAlso, "upsert", nil, "each new row replaces the rows with the same values in `FIELDS`, as in shop,id; repeatable")
 	flags.StringVar(&options.Format, "format", "", "read the inputs as `FORMAT`: jsonl, json, csv, tsv or parquet (default: detected)")
 	offer(flags, "format", "jsonl", "json", "csv", "tsv", "parquet")
@@ -167,11 +167,13 @@ func printWritten(out *changeOutput, result write.Result, rejects string) error 
 	} else if result.Version == "" {
 		return out.printf("wrote no rows")
 	}
-	removed := ""
-	if result.FilesRemoved > 0 {
-		removed = ", removed " + units.Count(result.FilesRemoved, "file")
+	rows, files := units.Count(result.Rows, "row"), units.Count(result.FilesAdded, "file")
+	if result.RowsReplaced == 0 && result.FilesRemoved == 0 {
+		return out.printf("version %s: wrote %s in %s", result.Version, rows, files)
 	}
-	return out.printf("version %s: wrote %s in %s%s", result.Version, units.Count(result.Rows, "row"), units.Count(result.FilesAdded, "file"), removed)
+	// The new files also hold the rows that were kept from the removed ones.
+	return out.printf("version %s: wrote %s in place of %s; added %s, removed %s",
+		result.Version, rows, units.Grouped(result.RowsReplaced), files, units.Grouped(result.FilesRemoved))
 }
 
 // keyValue is a flag for a partition key, which stays nil unless it is given.
