@@ -91,6 +91,7 @@ func (c *committer) commitAll(ctx context.Context, batch *input.Batch) error {
 		return fmt.Errorf("%w: the rows' numbers would pass %d", lake.ErrInvalid, int64(math.MaxInt64))
 	}
 	var bad *input.Error
+	var advised *remedy.Advised
 	for rows := batch.Rows(); rows > 0; {
 		err := c.commit(ctx, batch.Slice(0, rows))
 		fault, isBad := errors.AsType[*input.Error](err)
@@ -99,7 +100,7 @@ func (c *committer) commitAll(ctx context.Context, batch *input.Batch) error {
 		} else if !isBad {
 			return err
 		}
-		bad, rows = fault, min(batch.RowsBefore(fault), rows-1)
+		bad, advised, rows = fault, remedy.Of(err), min(batch.RowsBefore(fault), rows-1)
 	}
 	if bad == nil {
 		return nil
@@ -108,8 +109,8 @@ func (c *committer) commitAll(ctx context.Context, batch *input.Batch) error {
 	if c.total.Rows > 0 {
 		err = fmt.Errorf("%w\n%s", bad, c.progress("before that line"))
 	}
-	if remedy.Of(bad) == nil && c.Rejects == nil {
-		err = remedy.SetRowsAside.For(err)
+	if advised != nil {
+		err = advised.Remedy.For(err, advised.Values...)
 	}
 	return err
 }

@@ -212,3 +212,18 @@ func TestWriteSaysThatItWaitsForATerminal(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestMessagesSayWhatHappened(t *testing.T) {
+	t.Parallel()
+	runScripts(t, map[string]scriptCase{
+		"a header alone in a stream": {`w 'id,name\n' --commit-every 1s; echo $?`, "1", []string{"--format csv"}},
+		"a bad row in a stream":      {`w '{}\n{"a":}\n' --commit-every 1s; show`, "{}", []string{"line 2", "--rejects", "!--format"}},
+		"NaN":                        {`w '{"a":1}\n{"a": NaN}\n'; echo $?`, "1", []string{"line 2", "NaN and Infinity are not JSON"}},
+		"negative infinity":          {`w '{"a":[-Infinity]}\n'; echo $?`, "1", []string{"NaN and Infinity are not JSON"}},
+		"an epoch for a timestamp":   {`w '{"t":1767225600}' --table-format delta --types t:timestamp; echo $?`, "1", []string{"takes ISO 8601 text"}},
+		"an upsert": {
+			`w '{"a":1}\n{"a":2}\n'; printf '{"a":2}\n{"a":3}\n' | lakefs write T --upsert a`,
+			"version 2: wrote 2 rows in place of 1; added 2 files, removed 1", nil,
+		},
+	})
+}

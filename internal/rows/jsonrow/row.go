@@ -73,12 +73,24 @@ func explain(data []byte) error {
 	switch {
 	case errors.Is(err, io.EOF):
 		return errors.New("an empty line, not a JSON object")
+	case stopsAtNonFinite(data, err):
+		return errors.New("invalid JSON: NaN and Infinity are not JSON numbers, so write null or put them in quotes")
 	case err != nil:
 		return Explain(err)
 	case value.Kind() != '{':
 		return errors.New("not a JSON object")
 	}
 	return fmt.Errorf("more follows the JSON object, at byte %d", decoder.InputOffset()+1)
+}
+
+// stopsAtNonFinite recognises what Python's json module writes for such floats.
+func stopsAtNonFinite(data []byte, err error) bool {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok || syntax.JSONPointer == "" {
+		return false
+	}
+	rest := bytes.TrimPrefix(data[min(syntax.ByteOffset, int64(len(data))):], []byte("-"))
+	return bytes.HasPrefix(rest, []byte("NaN")) || bytes.HasPrefix(rest, []byte("Infinity"))
 }
 
 // Explain rewords an error of package jsontext for users.

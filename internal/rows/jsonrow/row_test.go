@@ -62,7 +62,7 @@ func TestErrorsSayWhatIsWrong(t *testing.T) {
 		`{"a":"x`:           "cut short",
 		`[1]`:               "not a JSON object",
 		`{"a":1} {}`:        "more follows",
-		`{"a":NaN}`:         "'N'",
+		`{"a":NaN}`:         "NaN and Infinity",
 		"{\"a\":\"\xe9t\"}": "UTF-8",
 	} {
 		if err := new(Row).Parse([]byte(row)); err == nil || !strings.Contains(err.Error(), want) {

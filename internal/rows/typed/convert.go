@@ -196,10 +196,17 @@ func (t *target) addNull() error {
 }
 
 func (t *target) misfit(kind lake.Kind, text []byte) error {
-	return misfit(t.path, string(AppendJSON(nil, kind, text)), t.Type)
+	err := misfit(t.path, string(AppendJSON(nil, kind, text)), t.Type)
+	switch t.Type.Kind {
+	case lake.TypeDate:
+		err.Reason += `; that takes ISO 8601 text, such as "2026-01-31"`
+	case lake.TypeTimestamp:
+		err.Reason += `; that takes ISO 8601 text, such as "2026-01-31T09:30:00.123456"`
+	}
+	return err
 }
 
-func misfit(path, value string, t *lake.Type) error {
+func misfit(path, value string, t *lake.Type) *ValueError {
 	return &ValueError{path, value, fmt.Sprintf("does not fit the type %.200s exactly", Name(t))}
 }
 
