@@ -72,6 +72,7 @@ func TestNoFailureShowsASecret(t *testing.T) {
 		{azure + " AZURE_STORAGE_TOKEN=" + strings.Repeat("CANARY", 100), "ls az://c/t", "heard"},
 		{azure + " AZURE_STORAGE_KEY=CANARY!", "ls az://c/t", "Base64"},
 		{azure + "/moved AZURE_STORAGE_SAS_TOKEN=sig=CANARY", "ls az://c/t", "307"},
+		{azure + " AZURE_STORAGE_SERVICE_ENDPOINT=NOT_TLS AZURE_STORAGE_SAS_TOKEN=sig=CANARY AZURE_SDK_GO_LOGGING=all", "ls az://c/t", "TLS handshake"},
 		{azure + " AZURE_STORAGE_ACCOUNT=a;AccountKey=CANARY", "ls abfss://c@b.dfs.core.windows.net/t", "AZURE_STORAGE_ACCOUNT"},
 		{connection + "AccountName=a,AccountKey=CANARY;BlobEndpoint=SERVER", "ls abfss://c@b.dfs.core.windows.net/t", "NAME=VALUE"},
 		{azure, "ls abfss://c:CANARY@a.dfs.core.windows.net/t", "has a password"},
@@ -85,7 +86,7 @@ func TestNoFailureShowsASecret(t *testing.T) {
 		{"", "tables iceberg://me:CANARY@catalog/n/t", "has a password"},
 		{"", "s3://id:CANARY@b/t", "s3://id:"},
 	} {
-		fill := strings.NewReplacer("CANARY", canary, "SERVER", server, "FOLDER", folder).Replace
+		fill := strings.NewReplacer("CANARY", canary, "SERVER", server, "NOT_TLS", strings.Replace(server, "http", "https", 1), "FOLDER", folder).Replace
 		cmd := harness.Command(strings.Fields(fill(c.command))...)
 		cmd.Env = append(os.Environ(), strings.Fields(fill(everywhere+c.variables))...)
 		result := harness.Exec(t, cmd)

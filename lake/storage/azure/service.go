@@ -55,7 +55,7 @@ func in[T any](ctx context.Context, s *service, name string, request func(*conta
 func (s *service) newClient(name string, credentials storage.Credentials) (*container.Client, error) {
 	location := s.endpoint + "/" + url.PathEscape(name)
 	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{
-		Transport: s.client, Retry: policy.RetryOptions{MaxRetries: -1},
+		Transport: withoutURLs{s.client}, Retry: policy.RetryOptions{MaxRetries: -1},
 		PerCallPolicies: []policy.Policy{pinVersion{}}, PerRetryPolicies: []policy.Policy{dropChallenge{}},
 		// Only a user's own setting makes an endpoint plain HTTP.
 		InsecureAllowCredentialWithHTTP: true,
@@ -90,6 +90,17 @@ func (pinVersion) Do(request *policy.Request) (*http.Response, error) {
 	delete(request.Raw().Header, name) // the SDK does not capitalise it
 	request.Raw().Header.Set(name, apiVersion)
 	return request.Next()
+}
+
+// withoutURLs keeps a signature out of the SDK's log, which has the errors of requests.
+type withoutURLs struct{ client *http.Client }
+
+func (w withoutURLs) Do(request *http.Request) (*http.Response, error) {
+	reply, err := w.client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err
+	}
+	return reply, err
 }
 
 // dropChallenge lets a 401 reach the store, which renews the token. The SDK would
