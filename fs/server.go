@@ -89,12 +89,16 @@ func mount(ctx context.Context, location string, plant plant, folder string, opt
 	if only, ok := s.tree.(*tableView); ok {
 		s.version = only.table.timeline.Current().ID
 	}
+	made := mountpoint.Missing(folder)
 	if s.claim, err = mountpoint.Claim(folder); err != nil {
 		s.tree.close()
 		return nil, err
 	}
 	if err := s.attach(folder); err != nil {
 		s.release()
+		for _, folder := range made {
+			_ = unix.Rmdir(folder) // one that has since been put to use stays
+		}
 		return nil, err
 	}
 	go s.stopWhenDetached()

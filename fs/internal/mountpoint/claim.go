@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -45,6 +46,17 @@ func Claim(folder string) (io.Closer, error) {
 	// Without the lock the mount works all the same; unmounting just returns sooner.
 	_ = unix.Flock(int(beneath.Fd()), unix.LOCK_SH|unix.LOCK_NB)
 	return beneath, nil
+}
+
+// Missing returns the folders that [Claim] would make, innermost first.
+func Missing(folder string) (missing []string) {
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Lstat(folder); !errors.Is(err, os.ErrNotExist) {
+			break
+		}
+		missing = append(missing, folder)
+	}
+	return missing
 }
 
 // AwaitRelease waits, after a mount has been detached, for its process to let go

@@ -84,6 +84,14 @@ func TestAdviceWhenFUSEIsMissing(t *testing.T) {
 	}
 }
 
+func TestAFailedMountRemovesOnlyTheFoldersThatItMade(t *testing.T) {
+	got := inNamespace(t, newSandbox(t), `
+		rm /dev/fuse
+		for folder in mnt mnt/new/inner; do lakefs mount lake $folder 2>&1 | grep -c modprobe || true; done
+		find mnt`)
+	expect(t, "result", got, harness.Result{Stdout: "1\n1\nmnt\n"})
+}
+
 func TestAnFstabLine(t *testing.T) {
 	sandbox := newSandbox(t)
 	if !exists("/sbin/mount.fuse3") {
