@@ -191,11 +191,17 @@ func TestARemoteFileWithAFlippedBitCannotBeReadWhole(t *testing.T) {
 	store.append(rows)
 	stored := testenv.Must(filepath.Glob(store.Location() + "/part=a/*"))[0]
 	flipByte(stored, 100)
-	path := filesOf(store.mount(t, nil))[0]
+	var logged atomic.Value
+	path := filesOf(store.mount(t, func(o *fs.Options) {
+		o.Logf = func(format string, args ...any) { logged.Store(fmt.Sprintf(format, args...)) }
+	}))[0]
 	for range 2 {
 		if _, err := os.ReadFile(path); !errors.Is(err, syscall.EIO) {
 			t.Errorf("got %v", err)
 		}
+	}
+	if message := fmt.Sprint(logged.Load()); strings.Count(message, filepath.Base(path)) != 1 {
+		t.Errorf("the file is not named once in %q", message)
 	}
 	flipByte(stored, 100)
 	await(t, "the mended file can be read", func() bool {

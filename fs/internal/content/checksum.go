@@ -60,6 +60,9 @@ func (v *View) checksum(recorded string) (sum uint32, ok bool) {
 }
 
 func (f *File) damaged(format string, args ...any) error {
+	if f.Source == f.view.Path(f.File) {
+		return damage.Errorf(format, args...) // the mount's log starts with that name
+	}
 	return damage.In(f.Source, format, args...)
 }
 
