@@ -111,3 +111,20 @@ func TestRolesAndServicePrincipalsAreExchanged(t *testing.T) {
 		}
 	}
 }
+
+func TestAServicePrincipalsSecretFollowsNoRedirect(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		t.Error("the sign-in followed a redirect")
+		catalogtest.Reply(w, http.StatusOK, object{"access_token": "theirs"})
+	}))
+	defer elsewhere.Close()
+	issuer := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
+	defer issuer.Close()
+	t.Setenv("AZURE_AUTHORITY_HOST", issuer.URL)
+	known := table(t, start(t), settings{"adls.tenant-id": "tenant", "adls.client-id": "me", "adls.client-secret": "dummy"})
+	access, err := known.Access(t.Context(), load(t, known), "az://c/t")
+	tabletest.Check(t, err)
+	if _, err := access.Credentials(t.Context()); err == nil || !strings.Contains(err.Error(), "307") {
+		t.Errorf("got %v, want an error that names the redirect", err)
+	}
+}
