@@ -21,7 +21,10 @@ type format struct{}
 
 func init() { writing.Formats[lake.Delta] = format{} }
 
-func (format) Retaining(period time.Duration) map[string]string {
+func (format) Streaming(period time.Duration) map[string]string {
+	if period == 0 {
+		return map[string]string{}
+	}
 	return map[string]string{retentionProperty: spellInterval(period), logRetentionProperty: spellInterval(period)}
 }
 

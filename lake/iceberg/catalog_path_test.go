@@ -16,7 +16,8 @@ import (
 
 // forgetful makes a table that keeps two metadata files, at its second version.
 func forgetful(t *testing.T) (table lake.Table, path func(name string) string) {
-	table = mustCreate(t, write.Options{Properties: map[string]string{"write.metadata.previous-versions-max": "1"}}, rows(1)...)
+	properties := map[string]string{"write.metadata.previous-versions-max": "1", "write.metadata.delete-after-commit.enabled": "true"}
+	table = mustCreate(t, write.Options{Properties: properties}, rows(1)...)
 	appendEach(t, table, 2)
 	return table, func(name string) string { return filepath.Join(table.Store().Location(), name) }
 }
@@ -47,7 +48,7 @@ func TestCommitsDeleteOldMetadataAndDoNotReadTheirOwn(t *testing.T) {
 	tabletest.WantEqual(t, "opened", opened, "metadata/v2.metadata.json")
 	tabletest.WantEqual(t, "left", testenv.Must(filepath.Glob(path("metadata/*.json"))), path("metadata/v4.metadata.json"), path("metadata/v5.metadata.json"))
 	history := tabletest.History(t, made)
-	tabletest.WantRows(t, testenv.Must(made.Snapshot(t.Context(), lake.Version(history[4]))), rows(1)...)
+	tabletest.WantRows(t, testenv.Must(made.Snapshot(t.Context(), history[4])), rows(1)...)
 }
 
 func TestAReaderWhoseMetadataIsDeletedTakesTheNewer(t *testing.T) {

@@ -35,8 +35,13 @@ func (format) Expresses(part lake.KeyPart, source *lake.Type) bool {
 	return ok && takes(part.Transform, &nearest)
 }
 
-func (format) Retaining(period time.Duration) map[string]string {
-	return map[string]string{snapshotAgeProperty: strconv.FormatInt(period.Milliseconds(), 10)}
+// Streaming has old metadata files deleted, since together they grow with the square of the commits.
+func (format) Streaming(period time.Duration) map[string]string {
+	properties := map[string]string{pruneProperty: "true"}
+	if period > 0 {
+		properties[snapshotAgeProperty] = strconv.FormatInt(period.Milliseconds(), 10)
+	}
+	return properties
 }
 
 func (format) Create(ctx context.Context, place writing.Place, definition writing.Definition) (writing.Transaction, error) {
@@ -64,7 +69,7 @@ func (format) Create(ctx context.Context, place writing.Place, definition writin
 // planTable returns the metadata of an empty table, which has no store, and no
 // location unless the definition gives one.
 func planTable(definition writing.Definition) (*metadata, error) {
-	properties := map[string]string{codecProperty: "zstd", pruneProperty: "true"}
+	properties := map[string]string{codecProperty: "zstd"}
 	maps.Copy(properties, definition.Properties)
 	w := schemaWriter{formatVersion: 2}
 	switch asked := properties[formatVersionProperty]; {

@@ -83,7 +83,7 @@ func (d *Destination) Stream(ctx context.Context, options SessionOptions) (*Sess
 	if err := s.committer.init(ctx, d, options); err != nil {
 		return nil, err
 	}
-	if err := s.committer.prepareVacuum(ctx); err != nil {
+	if err := s.committer.prepareUpkeep(ctx); err != nil {
 		return nil, err
 	}
 	s.lines = input.NewLineWriter("the stream", s.add)

@@ -44,32 +44,33 @@ type upkeep struct {
 	warned       bool
 }
 
-// prepareVacuum refuses now a retention that each vacuum would refuse. A table that the
+// prepareUpkeep refuses now a retention that each vacuum would refuse. A table that the
 // session is to make gets it as its own, so that it needs no force and other engines know it.
-func (c *committer) prepareVacuum(ctx context.Context) error {
-	d := c.destination
-	switch {
-	case c.AutoVacuum == nil:
-		return nil
-	case c.AutoVacuum.Period == nil || *c.AutoVacuum.Period <= 0:
-		return fmt.Errorf("%w: vacuuming in the background needs a retention above zero", lake.ErrInvalid)
-	case d.Table != nil:
-		err := retain.Check(d.Table.Store(), *c.AutoVacuum)
-		if checker, ok := d.Table.(retain.Checker); ok && err == nil {
-			err = checker.CheckRetention(ctx, *c.AutoVacuum)
+func (c *committer) prepareUpkeep(ctx context.Context) error {
+	d, store, period := c.destination, c.destination.place.Store, time.Duration(0)
+	if c.AutoVacuum != nil {
+		if c.AutoVacuum.Period == nil || *c.AutoVacuum.Period <= 0 {
+			return fmt.Errorf("%w: vacuuming in the background needs a retention above zero", lake.ErrInvalid)
 		}
-		return err
+		period = *c.AutoVacuum.Period
 	}
-	name, err := d.format(c.TableFormat)
-	if format := writing.Formats[name]; format != nil {
-		properties := format.Retaining(*c.AutoVacuum.Period)
+	if d.Table != nil {
+		store = d.Table.Store()
+	} else if name, err := d.format(c.TableFormat); err != nil {
+		return err
+	} else if format := writing.Formats[name]; format != nil {
+		properties := format.Streaming(period)
 		maps.Copy(properties, c.Properties)
 		c.Properties = properties
 	}
-	if err != nil || d.place.Store == nil {
-		return err
+	if c.AutoVacuum == nil || store == nil {
+		return nil
 	}
-	return retain.Check(d.place.Store, *c.AutoVacuum)
+	err := retain.Check(store, *c.AutoVacuum)
+	if checker, ok := d.Table.(retain.Checker); ok && err == nil {
+		err = checker.CheckRetention(ctx, *c.AutoVacuum)
+	}
+	return err
 }
 
 // startUpkeep does nothing until the table exists, and nothing a second time.

@@ -149,3 +149,20 @@ func TestCompactionGetsInBetweenTheCommitsOfABusyStream(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAStreamsIcebergTableDeletesOldMetadata(t *testing.T) {
+	t.Parallel()
+	options := Options{TableFormat: lake.Iceberg, Properties: map[string]string{"write.metadata.previous-versions-max": "1"}}
+	streamed, written := t.TempDir(), t.TempDir()
+	session := streamTo(t, faultstore.Healthy(t, streamed), SessionOptions{Options: options})
+	for id := range 4 {
+		commitID(t, session, id)
+		_, err := Write(t.Context(), faultstore.Healthy(t, written), []Input{FromReader("rows", strings.NewReader(`{"id":1}`))}, options)
+		tabletest.Check(t, err)
+	}
+	for folder, want := range map[string]int{streamed: 2, written: 4} {
+		if left := testenv.Must(filepath.Glob(filepath.Join(folder, "metadata/*.json"))); len(left) != want {
+			t.Errorf("the metadata files are %q, want %d", left, want)
+		}
+	}
+}

@@ -15,8 +15,9 @@ type Format interface {
 	// the caller adds an ordinary column, fills it, and partitions by that.
 	Expresses(part lake.KeyPart, source *lake.Type) bool
 
-	// Retaining returns the properties of a table that keeps its past for a period.
-	Retaining(period time.Duration) map[string]string
+	// Streaming returns the properties of a table that a stream makes, and that keeps
+	// its past for a period, or for the format's usual one if that is 0.
+	Streaming(period time.Duration) map[string]string
 
 	// Create starts the transaction that makes a table, and writes nothing. The
 	// table exists once Commit, which is given no Base and perhaps no file, has
