@@ -62,16 +62,17 @@ func (t *table) findCandidates(ctx context.Context, known *ledger, cutoff time.T
 			logIsLink = true
 		}
 	}
-	mayBeAlias := known.aliasesOf(slices.Concat(found.files, found.emptyFolders), listed, logIsLink)
+	mayBeAlias := known.aliasesOf(slices.Concat(found.files, found.emptyFolders), listed, logIsLink, cutoff)
 	spare := func(info storage.Info) bool { return mayBeAlias(info.Name) || isWithin(info.Name, otherTables) }
 	found.files, found.emptyFolders = slices.DeleteFunc(found.files, spare), slices.DeleteFunc(found.emptyFolders, spare)
 	return found, beside.check(ctx, t.store, known, found.files)
 }
 
-// aliasesOf guards the live files that a listing lacks. Such a file may be in the
-// listing under another name, by way of a link or another path to the table. The
-// test that it returns tells whether a candidate may be such an alias.
-func (l *ledger) aliasesOf(candidates []storage.Info, listed []bool, logIsLink bool) func(name string) bool {
+// aliasesOf guards the live files that a listing lacks, and those removed since the cutoff.
+// Such a file may be in the listing under another name, by way of a link, another path
+// to the table or a store that trims dots. The test that it returns tells whether a
+// candidate may be such an alias.
+func (l *ledger) aliasesOf(candidates []storage.Info, listed []bool, logIsLink bool, cutoff time.Time) func(name string) bool {
 	bases, unlisted := map[string]bool{}, logIsLink
 	for _, info := range candidates {
 		bases[path.Base(info.Name)] = false
@@ -83,6 +84,11 @@ func (l *ledger) aliasesOf(candidates []storage.Info, listed []bool, logIsLink b
 			if _, asked := bases[path.Base(name)]; asked {
 				bases[path.Base(name)] = true
 			}
+		}
+	}
+	for name, removed := range l.removed {
+		if _, asked := bases[path.Base(name)]; asked && !removed.time.Before(cutoff) {
+			bases[path.Base(name)] = true
 		}
 	}
 	return func(name string) bool {

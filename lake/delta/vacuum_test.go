@@ -86,6 +86,18 @@ func TestALongerRetentionKeepsWhatTheCheckpointForgot(t *testing.T) {
 	wantVacuumed(t, fixture, lake.Retention{}, 0, file.Name())
 }
 
+// Azure lists a folder that another engine has called "part=Inc." without its dot.
+func TestARemovedFileLastsItsRetentionUnderAnotherName(t *testing.T) {
+	fixture := deltatest.New(t)
+	stored := fixture.File("Inc", 1)
+	logged := stored.With("path", strings.Replace(stored.Name(), "Inc", "Inc.", 1))
+	fixture.Age(stored.Name(), longAgo)
+	fixture.Commit(logged.Add())
+	fixture.Commit(logged.Remove())
+	wantVacuumed(t, fixture, lake.Retention{}, 0)
+	wantVacuumed(t, fixture, keepNothing, 0, stored.Name())
+}
+
 func TestAShortRetentionNeedsForce(t *testing.T) {
 	for property, least := range map[string]time.Duration{
 		"": 7 * units.Day, "interval 2 weeks": 14 * units.Day, "INTERVAL 1 DAY 2 hours": 26 * time.Hour, "30 minutes": 30 * time.Minute,
