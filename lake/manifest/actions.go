@@ -82,8 +82,7 @@ func splitBatches(data []byte, atEOF bool) (advance int, lines []byte, err error
 }
 
 func (b *batch) decode(t *table, lines *bytes.Buffer) error {
-	// Looking for repeated names in statistics, which few readers use, is a sixth of the time.
-	decoder, known := jsontext.NewDecoder(lines, jsontext.AllowDuplicateNames(true)), partitionCache{}
+	decoder, known := jsontext.NewDecoder(lines), partitionCache{}
 	for {
 		var a action
 		switch err := json.UnmarshalDecode(decoder, &a); {
