@@ -61,7 +61,7 @@ func (d *Destination) find(ctx context.Context) error {
 	case d.place.Store == nil:
 		table, err = tables.Open(ctx, d.place.URL, d.place.Options)
 	default:
-		table, err = tables.Detect(ctx, d.place.Store)
+		table, err = detect(ctx, d.place.Store)
 	}
 	if err == nil {
 		d.Table = table
@@ -69,6 +69,18 @@ func (d *Destination) find(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// detect spares a new table in an object store the requests that look for each format in turn.
+func detect(ctx context.Context, store storage.Store) (lake.Table, error) {
+	if prefix, ok := store.(interface {
+		IsEmpty(context.Context) (bool, error)
+	}); ok {
+		if empty, err := prefix.IsEmpty(ctx); empty || err != nil {
+			return nil, cmp.Or(err, lake.ErrNotTable)
+		}
+	}
+	return tables.Detect(ctx, store)
 }
 
 // format returns the table's format, or that of the table to be made.

@@ -21,6 +21,12 @@ func (s suite) latency(t *testing.T) {
 	for i := range partitions {
 		rows += fmt.Sprintf(`{"part":%d}`+"\n", i)
 	}
+	proxy.Break(func(r *http.Request) cloudtest.Fault {
+		if strings.Contains(r.URL.Path, ".hoodie") {
+			t.Errorf("an empty prefix was searched for %s", r.URL.Path)
+		}
+		return cloudtest.None
+	})
 	harness.Pipe(t, rows, "write", table, "--partition-by", "part")
 	proxy.Break(func(r *http.Request) cloudtest.Fault {
 		if strings.Contains(r.URL.Path, "part=") || bytes.Contains(startOfBody(r), []byte("part=")) {

@@ -17,6 +17,15 @@ func (s *store) ListPrefix(ctx context.Context, folder, prefix string) iter.Seq2
 	return s.list(ctx, folder, prefix, storage.Children)
 }
 
+// IsEmpty asks for one key. A service may give none and yet have more pages.
+func (s *store) IsEmpty(ctx context.Context) (bool, error) {
+	page, err := s.listPage(ctx, reading, Query{Bucket: s.Root.Bucket, Prefix: folderPrefix(s.Root.Key), Shallow: true, Limit: 1})
+	if err != nil {
+		return false, s.explain("list", s.Root, err)
+	}
+	return len(page.Objects)+len(page.Folders) == 0 && page.Next == "", nil
+}
+
 func (s *store) list(ctx context.Context, folder, prefix string, depth storage.Depth) iter.Seq2[storage.Info, error] {
 	return func(yield func(storage.Info, error) bool) {
 		target, err := s.inside(folder)

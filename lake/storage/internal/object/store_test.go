@@ -130,3 +130,29 @@ func TestAnAbortWaitsForItsPartsButNotForEver(t *testing.T) {
 		})
 	}
 }
+
+// blankFirst starts each listing with a page that has nothing, as a service may.
+type blankFirst struct{ *fake }
+
+func (b blankFirst) List(ctx context.Context, query Query) (Page, error) {
+	if query.Token == "" {
+		return Page{Next: "more"}, nil
+	}
+	return b.fake.List(ctx, query)
+}
+
+func TestOnlyAPrefixKnownToHaveNothingIsEmpty(t *testing.T) {
+	f := new(fake)
+	f.set("used/file", "")
+	for _, c := range []struct {
+		root    string
+		service Service
+		want    bool
+	}{{"use", f, true}, {"used", f, false}, {"used", blankFirst{f}, false}} {
+		s := f.open(t, c.root, nil).(*store)
+		s.Service = c.service
+		if got, err := s.IsEmpty(t.Context()); got != c.want || err != nil {
+			t.Errorf("%s in %T: got %v, %v", c.root, c.service, got, err)
+		}
+	}
+}
