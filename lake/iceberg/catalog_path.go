@@ -65,6 +65,9 @@ func (c *pathCatalog) load(ctx context.Context) (*metadata, error) {
 		}
 		meta, err := readMetadata(ctx, c.finder.store, found)
 		if err == nil {
+			meta, err = c.pastLeftover(ctx, meta)
+		}
+		if err == nil {
 			c.current = meta
 		}
 		// Later commits may have deleted the file since it was found.
@@ -72,6 +75,56 @@ func (c *pathCatalog) load(ctx context.Context) (*metadata, error) {
 			return meta, err
 		}
 		missing = found.Name
+	}
+}
+
+// pastLeftover returns the newest metadata in place of a file that stands alone among
+// deleted versions. A slow writer's hint can lead to one, and a commit on top of it would
+// drop all later ones. The caller holds the lock.
+func (c *pathCatalog) pastLeftover(ctx context.Context, meta *metadata) (*metadata, error) {
+	file, numbered := parseMetadataName(meta.source.Info)
+	if !numbered || file.byCatalog || c.finder.pinned != "" || len(meta.MetadataLog) == 0 || !meta.flag(pruneProperty, false) {
+		return meta, nil
+	}
+	previous, unresolved := meta.resolve(meta.MetadataLog[len(meta.MetadataLog)-1].Location)
+	if unresolved == nil {
+		if _, err := meta.store.Stat(ctx, previous); !metafile.IsAbsent(err) {
+			return meta, err
+		}
+	}
+	found, err := c.finder.highestAbove(ctx, file.number)
+	if err != nil || found.Name == "" {
+		return meta, err
+	}
+	newest := c.current
+	if newest == nil || !newest.source.same(found) {
+		if newest, err = readMetadata(ctx, meta.store, found); err != nil {
+			return nil, err
+		}
+	}
+	if newest.UUID != meta.UUID {
+		return meta, nil // an earlier table's
+	}
+	return newest, nil
+}
+
+// checkCurrent gives lake.ErrStale unless a commit can follow base.
+func (c *pathCatalog) checkCurrent(ctx context.Context, base *metadata) error {
+	// The next name may be free only because its file has another suffix, or was deleted.
+	current, err := c.load(ctx)
+	if err != nil {
+		return err
+	} else if !current.source.same(base.source) {
+		return lake.ErrStale
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch newest, err := c.pastLeftover(ctx, current); {
+	case errors.Is(err, fs.ErrNotExist), err == nil && newest != current:
+		c.current = nil
+		return lake.ErrStale
+	default:
+		return err
 	}
 }
 
@@ -94,11 +147,8 @@ func (c *pathCatalog) permit(_ context.Context, meta *metadata) error {
 }
 
 func (c *pathCatalog) commit(ctx context.Context, base *metadata, change commit) (*metadata, error) {
-	// The next name may be free only because its file has another suffix.
-	if current, err := c.load(ctx); err != nil {
+	if err := c.checkCurrent(ctx, base); err != nil {
 		return nil, err
-	} else if !current.source.same(base.source) {
-		return nil, lake.ErrStale
 	}
 	next, err := base.after(change.Commit)
 	if errors.Is(err, icemeta.ErrUnmet) {

@@ -68,6 +68,9 @@ func TestASlowWriterThatTakesADeletedVersionsNameLosesNoRows(t *testing.T) {
 		"its base was left behind": func(path func(string) string) error {
 			return os.Rename(path("kept"), path(base))
 		},
+		"the slow winner of that name has set the hint to it": func(path func(string) string) error {
+			return os.WriteFile(path(hint), []byte("3"), 0o600)
+		},
 		"other slow writers have taken its base's name, and set the hint back": func(path func(string) string) error {
 			tabletest.Check(t, os.WriteFile(path(hint), []byte("1"), 0o600))
 			return os.WriteFile(path(base), append(testenv.Must(os.ReadFile(path("kept"))), '\n'), 0o600)
@@ -81,6 +84,27 @@ func TestASlowWriterThatTakesADeletedVersionsNameLosesNoRows(t *testing.T) {
 				tabletest.Check(t, meanwhile(path))
 			}}), 7)
 			tabletest.WantRows(t, tabletest.Latest(t, openStore(t, table.Store()), nil), rows(1, 2, 3, 4, 5, 6, 7)...)
+		})
+	}
+}
+
+// A writer that stalls between its commit and its hint sets the hint back, and the file
+// that it names may have been left behind by the deleting.
+func TestAHintAtAVersionLeftBehindLosesNoRows(t *testing.T) {
+	const old = "metadata/v2.metadata.json"
+	for _, writer := range []string{"stalled", "busy", "new"} {
+		t.Run(writer, func(t *testing.T) {
+			stalled, path := forgetful(t)
+			tabletest.Latest(t, stalled, nil)
+			tabletest.Check(t, os.Link(path(old), path("kept")))
+			busy := openStore(t, stalled.Store())
+			appendEach(t, busy, 3, 4, 5, 6)
+			tabletest.Check(t, os.Rename(path("kept"), path(old)))
+			tabletest.Check(t, os.WriteFile(path(hint), []byte("2"), 0o600))
+			tabletest.WantRows(t, tabletest.Latest(t, openStore(t, busy.Store()), nil), rows(1, 2, 3, 4, 5, 6)...)
+
+			appendEach(t, map[string]lake.Table{"stalled": stalled, "busy": busy, "new": openStore(t, busy.Store())}[writer], 7)
+			tabletest.WantRows(t, tabletest.Latest(t, openStore(t, busy.Store()), nil), rows(1, 2, 3, 4, 5, 6, 7)...)
 		})
 	}
 }

@@ -183,6 +183,20 @@ func (f *finder) probeFrom(ctx context.Context, number int64) (newest storage.In
 	}
 }
 
+// highestAbove lists the versions, whatever the hint says. It returns no name if none is above a number.
+func (f *finder) highestAbove(ctx context.Context, number int64) (highest metadataFile, err error) {
+	files, err := f.collect(f.store.List(ctx, metadataFolder, storage.Children))
+	for _, file := range files {
+		if !file.byCatalog && file.number > number {
+			highest.Info, number = file.Info, file.number
+		}
+	}
+	if highest.Name != "" {
+		highest.Info, err = f.store.Stat(ctx, highest.Name) // a listing's times may be finer
+	}
+	return highest, err
+}
+
 func parseMetadataName(info storage.Info) (numbered, bool) {
 	stem, suffix := splitSuffix(path.Base(info.Name))
 	if suffix == "" || info.IsFolder || uuid.Validate(stem) == nil { // a commit that is not yet renamed
