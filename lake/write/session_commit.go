@@ -88,7 +88,7 @@ func (c *committer) commitAll(ctx context.Context, batch *input.Batch) error {
 	defer c.batches.Release(batch)
 	defer c.beginBatch(ctx)()
 	if c.next > math.MaxInt64-batch.Rows() {
-		return fmt.Errorf("%w: the rows' numbers would pass %d", lake.ErrInvalid, int64(math.MaxInt64))
+		return c.giveUp(batch, new(doubt), fmt.Errorf("%w: the rows' numbers would pass %d", lake.ErrInvalid, int64(math.MaxInt64)))
 	}
 	var bad *input.Error
 	var advised *remedy.Advised
@@ -157,9 +157,17 @@ func (c *committer) noteNewTable(ctx context.Context) {
 		return
 	}
 	_ = c.folder.Check(c.destination.Table.Store())
-	if made, err := writing.Outline(ctx, c.destination.Table, nil); err == nil {
-		_ = c.anchor.Check(made)
+	_, _ = c.checkSameTable(ctx, c.destination.Table, nil)
+}
+
+// checkSameTable gives anchor.ErrReplaced unless the table is the first that the session
+// has seen. Its result makes the next check quick.
+func (c *committer) checkSameTable(ctx context.Context, table lake.Table, known *lake.Snapshot) (*lake.Snapshot, error) {
+	latest, err := writing.Outline(ctx, table, known)
+	if err != nil {
+		return nil, err
 	}
+	return latest, c.anchor.Check(latest)
 }
 
 // giveUp says how far the session has got. The last attempt's failure does not tell what

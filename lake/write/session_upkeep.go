@@ -70,6 +70,9 @@ func (c *committer) prepareUpkeep(ctx context.Context) error {
 	if checker, ok := d.Table.(retain.Checker); ok && err == nil {
 		err = checker.CheckRetention(ctx, *c.AutoVacuum)
 	}
+	if d.Table != nil && err == nil {
+		_, err = c.checkSameTable(ctx, d.Table, nil)
+	}
 	return err
 }
 
@@ -100,6 +103,7 @@ func (c *committer) startUpkeep(ctx context.Context) {
 
 func (c *committer) keepVacuuming(ctx context.Context, table lake.Table, folder anchor.Folder) {
 	interval := min(max(*c.AutoVacuum.Period/vacuumsPerRetention, minVacuumPause), maxVacuumPause)
+	var known *lake.Snapshot
 	for pause := min(interval, maxFirstVacuumPause); ; {
 		select {
 		case <-ctx.Done():
@@ -109,6 +113,10 @@ func (c *committer) keepVacuuming(ctx context.Context, table lake.Table, folder 
 		began := time.Now()
 		// A table that has been moved away may be meant as a backup.
 		result, err := compact.VacuumResult{}, folder.Check(table.Store())
+		// The retention was given for this table, not for one that has taken its place.
+		if err == nil {
+			known, err = c.checkSameTable(ctx, table, known)
+		}
 		if err == nil {
 			result, err = compact.Vacuum(ctx, table, c.sparingRetention())
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/lakefs/lakefs/internal/testkit/testenv"
 	"github.com/lakefs/lakefs/lake"
 	"github.com/lakefs/lakefs/lake/storage"
+	"github.com/lakefs/lakefs/lake/tables"
 )
 
 var retainLittle = &lake.Retention{Period: new(time.Millisecond), Force: true}
@@ -164,5 +165,40 @@ func TestOnlyAStreamsIcebergTableDeletesOldMetadata(t *testing.T) {
 		if left := testenv.Must(filepath.Glob(filepath.Join(folder, "metadata/*.json"))); len(left) != want {
 			t.Errorf("the metadata files are %q, want %d", left, want)
 		}
+	}
+}
+
+// The folder stays the same, as an object store's does.
+func TestATableThatTookAnothersPlaceIsNotVacuumed(t *testing.T) {
+	t.Parallel()
+	for _, format := range []lake.Format{lake.Delta, lake.Iceberg} {
+		store, options := faultstore.Healthy(t, t.TempDir()), Options{TableFormat: format, Overwrite: true}
+		overwrite := func() lake.Version {
+			return testenv.Must(Write(t.Context(), store, []Input{FromReader("rows", strings.NewReader(`{"id":9}`))}, options)).Version
+		}
+		overwrite()
+		rounds, resume := make(chan error), make(chan struct{})
+		session := streamTo(t, store, SessionOptions{AutoVacuum: retainLittle, Vacuumed: func(_ compact.VacuumResult, err error) {
+			select {
+			case rounds <- err:
+				<-resume
+			case <-resume:
+			}
+		}})
+		tabletest.Check(t, <-rounds)
+		for _, name := range testenv.Must(filepath.Glob(store.Location() + "/*")) {
+			tabletest.Check(t, os.RemoveAll(name))
+		}
+		first, _ := overwrite(), overwrite()
+		resume <- struct{}{}
+		err := <-rounds
+		close(resume)
+		testenv.Must(session.Close())
+		if !errors.Is(err, anchor.ErrReplaced) {
+			t.Errorf("%s: a round gave %v", format, err)
+		}
+		_, held, err := lake.Acquire(t.Context(), testenv.Must(tables.Detect(t.Context(), store)), string(first))
+		tabletest.Check(t, err)
+		tabletest.Check(t, held.Close())
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/lakefs/lakefs/lake"
@@ -45,11 +46,16 @@ func (f *Folder) Check(store storage.Store) error {
 }
 
 // Table remembers the first table that it is shown, in a format that gives tables
-// an id. The zero value is ready.
-type Table struct{ first string }
+// an id. The zero value is ready, and safe for concurrent use.
+type Table struct {
+	mutex sync.Mutex
+	first string
+}
 
 // Check gives ErrReplaced for a snapshot of another table.
 func (t *Table) Check(snapshot *lake.Snapshot) error {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
 	if t.first == "" {
 		t.first = snapshot.TableID
 	} else if snapshot.TableID != t.first {
