@@ -1,6 +1,7 @@
 package write
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -52,8 +53,9 @@ func (s batchSupply) rejectAll(to io.Writer) (result Result, err error) {
 // rejectsOnce passes on the bad rows of a batch once, however often that is written.
 type rejectsOnce struct {
 	to io.Writer
-	// Of the bytes of this attempt, those below written have been passed on.
-	offered, written int64
+	// passed is what has been passed on, of which this attempt has offered the start.
+	passed  []byte
+	offered int
 	// batchRows is the size of the batch that those are of, and rows counts its bad ones.
 	batchRows, rows int64
 	// idle is set while there is nothing to sync.
@@ -62,18 +64,29 @@ type rejectsOnce struct {
 
 func (r *rejectsOnce) restart(batchRows int64) *rejectsOnce {
 	if r.offered = 0; r.batchRows != batchRows {
-		r.batchRows, r.written = batchRows, 0
+		r.batchRows, r.passed = batchRows, nil
 	}
 	return r
 }
 
 func (r *rejectsOnce) Write(data []byte) (int, error) {
-	fresh := data[min(max(r.written-r.offered, 0), int64(len(data))):]
-	if r.offered += int64(len(data)); len(fresh) == 0 {
+	known := min(len(r.passed)-r.offered, len(data))
+	fresh := data[known:]
+	if bytes.HasPrefix(r.passed[r.offered:], data[:known]) {
+		r.passed = append(r.passed, fresh...)
+	} else {
+		// Other rows are bad now, as after a change of the schema. Twice is better than never.
+		isCut := !bytes.HasSuffix(r.passed, []byte("\n"))
+		r.passed = append(r.passed[:r.offered], data...)
+		if fresh = r.passed; isCut {
+			fresh = append([]byte("\n"), fresh...)
+		}
+	}
+	if r.offered += len(data); len(fresh) == 0 {
 		return len(data), nil
 	}
 	_, err := r.to.Write(fresh)
-	r.written, r.idle, r.failed = r.offered, false, err != nil
+	r.idle, r.failed = false, err != nil
 	return len(data), err
 }
 

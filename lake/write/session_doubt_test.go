@@ -171,3 +171,18 @@ func TestASessionDoesNotGoOnInAnotherTable(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsThatOnlyALaterAttemptFindsBadAreKeptWhole(t *testing.T) {
+	var rejects bytes.Buffer
+	store, options := &flakyStore{Store: faultstore.Healthy(t, t.TempDir())}, Options{TableFormat: lake.Delta}
+	store.losing.Store(new(false))
+	session := streamTo(t, store, SessionOptions{Options: Options{TableFormat: lake.Delta, Rejects: &rejects}, Stalled: func(error) {
+		if store.absent.Swap(false) {
+			testenv.Must(Write(t.Context(), store, []Input{FromReader("rival", strings.NewReader(`{"id":9}`))}, options))
+		}
+	}})
+	_, _ = io.WriteString(session, "{\"id\":\"x\"}\nbad\n{}\n") // Close has any error
+	if total, err := session.Close(); err != nil || total.RowsRejected != 2 || rejects.String() != "bad\n{\"id\":\"x\"}\nbad\n" {
+		t.Errorf("the session ended with %+v, %v, and the rejects are %q", total, err, &rejects)
+	}
+}
