@@ -18,6 +18,8 @@ import (
 // changeOutput is how every command that changes a table reports.
 type changeOutput struct {
 	asJSON, quiet bool
+	// tellsCommits is set by a command whose errors say what it has committed.
+	tellsCommits bool
 	// committed is the last version that the command has committed.
 	committed atomic.Pointer[string]
 }
@@ -81,7 +83,9 @@ func (o *changeOutput) guard(run action) action {
 			warnf("version %s was committed, but the result could not be printed: %v", *version, failed.Err)
 			return nil
 		}
-		warnf("version %s was committed, and stays so despite the failure", *version)
+		if !o.tellsCommits {
+			warnf("version %s was committed, and stays so despite the failure", *version)
+		}
 		return err
 	}
 }

@@ -74,6 +74,7 @@ func (s *streamFlags) run(ctx context.Context, destination *write.Destination, i
 	if interval < 0 {
 		interval = max(10*min(*s.every, 6*time.Second), time.Second)
 	}
+	out.tellsCommits = true
 	var printed bool
 	var lastStall time.Time
 	session, err := destination.Stream(context.WithoutCancel(ctx), write.SessionOptions{

@@ -69,10 +69,17 @@ func (w *typedWrite) survey(ctx context.Context, existing *lake.Type) (*lake.Typ
 	if err != nil {
 		return nil, err
 	}
+	isSettled := func(path string) bool {
+		path, _, _ = strings.Cut(path, "[]")
+		return settled.Lookup(path) != nil
+	}
 	for _, warning := range inferred.Warnings {
-		if path, _, _ := strings.Cut(warning.Path, "[]"); settled.Lookup(path) == nil {
+		if !isSettled(warning.Path) {
 			w.warnings = append(w.warnings, errors.New(warning.String()))
 		}
+	}
+	if _, isBatch := w.rows.(batchSupply); isBatch {
+		w.warnOfUnseen(slices.DeleteFunc(inferred.Unseen, isSettled))
 	}
 	schema := inferred.Schema
 	for _, field := range w.types.Fields {
@@ -88,6 +95,22 @@ func (w *typedWrite) survey(ctx context.Context, existing *lake.Type) (*lake.Typ
 		}
 	}
 	return schema, nil
+}
+
+// warnOfUnseen names the new columns whose types a stream has had to settle without a value.
+func (w *typedWrite) warnOfUnseen(paths []string) {
+	const maxNamed = 10
+	var names []string
+	for _, path := range paths[:min(len(paths), maxNamed)] {
+		names = append(names, fmt.Sprintf("%.200q", path))
+	}
+	if len(paths) > maxNamed {
+		names = append(names, fmt.Sprintf("and %d more", len(paths)-maxNamed))
+	}
+	if len(names) > 0 {
+		w.warnings = append(w.warnings, remedy.NameTypes.For(fmt.Errorf(
+			"there are only nulls so far in %s, so the type is string, which cannot hold later numbers or other values", strings.Join(names, ", "))))
+	}
 }
 
 // begin starts a transaction on a table, with the columns that the rows are to add.

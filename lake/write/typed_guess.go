@@ -66,7 +66,8 @@ func (g *guess) survey(ctx context.Context, _ *lake.Type) (_ *typed.Inferred, er
 }
 
 func (g *guess) prove(witnessed *typed.Inferred) error {
-	if g.proved = reflect.DeepEqual(witnessed, g.sampled); !g.proved {
+	g.proved = witnessed != nil && reflect.DeepEqual(witnessed.Schema, g.sampled.Schema) && slices.Equal(witnessed.Warnings, g.sampled.Warnings)
+	if !g.proved {
 		return errWrongGuess
 	}
 	return nil

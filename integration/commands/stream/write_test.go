@@ -147,6 +147,7 @@ func TestABadRow(t *testing.T) {
 		got := try(t, rows(1, 3)+"\n{oops\n"+rows(4, 5), "write", table, format, "--commit-every", "1h")
 		expect(t, "status", got.Status, 1)
 		mentions(t, got.Stderr, "line 5", "3 rows before that line were committed", "--rejects")
+		expect(t, "times that the commit is told of", strings.Count(got.Stderr, " committed"), 1)
 		expect(t, "rows", harness.Run(t, "cat", table), rows(1, 3))
 
 		mentions(t, try(t, "{oops\n", "write", newPlace(t), format, "--commit-every", "1h").Stderr, "line 1")
@@ -317,4 +318,23 @@ func TestThePageRunsAsWritten(t *testing.T) {
 	// A page that hangs is ended, with all that it has started.
 	got := harness.Shell(t, folder, `PATH="$1:$PATH"; timeout -k 5 60 bash -euc "trap 'kill \$(jobs -p) 2>/dev/null || true' EXIT; $2"`, filepath.Dir(python), script)
 	expect(t, "what the page's commands print", got, strings.TrimSpace(want))
+}
+
+func TestAColumnThatStartsAsNullsIsWarnedOfOnce(t *testing.T) {
+	t.Parallel()
+	const warning = `only nulls so far in "late", "user.age", so`
+	for _, format := range []string{"--table-format=delta", "--table-format=iceberg"} {
+		table, row := newPlace(t), `{"id":1,"late":null,"named":null,"user":{"age":null}}`+"\n"
+		writer := harness.Start(t, "write", table, format, "--commit-every", "10ms", "--types", "named:long", "--add-columns")
+		writer.Send(row)
+		awaitRows(t, table, row)
+		writer.Send(row)
+		_ = writer.In.Close()
+		expect(t, "status", writer.Status(), 0)
+		mentions(t, writer.Err.String(), warning, "--types")
+		expect(t, "warnings", strings.Count(writer.Err.String(), "only nulls"), 1)
+
+		mentions(t, try(t, "id,late\n1,\n", "write", newPlace(t), format, "--commit-every", "1h").Stderr, `only nulls so far in "late"`)
+		expect(t, "a single write warns", strings.Contains(try(t, row, "write", newPlace(t), format).Stderr, "only nulls"), false)
+	}
 }

@@ -29,6 +29,8 @@ type Inferred struct {
 	Schema *lake.Type
 	// Warnings has the fields that became JSONText, and the columns that a row repeats.
 	Warnings []Warning
+	// Unseen has the paths that are strings only because no row has a value there.
+	Unseen []string
 }
 
 // Warning says what is odd about a field.
@@ -138,7 +140,10 @@ func (d *decider) typeOf(s *shape, path string, depth int) *lake.Type {
 	switch {
 	case bits.OnesCount8(uint8(s.kinds)) > 1:
 		reason = "has mixed kinds (" + s.kinds.String() + ")"
-	case s.kinds == 0, s.kinds == texts:
+	case s.kinds == 0:
+		d.Unseen = append(d.Unseen, path)
+		fallthrough
+	case s.kinds == texts:
 		return &lake.Type{Kind: lake.TypeString}
 	case s.kinds == booleans:
 		return &lake.Type{Kind: lake.TypeBool}
