@@ -28,6 +28,8 @@ const (
 	noCatalogProperty = "lakefs.no-catalog"
 	// pruneProperty has each commit delete the metadata file that leaves the log.
 	pruneProperty = "write.metadata.delete-after-commit.enabled"
+	// maxLeftBehind is how many files a commit deletes for earlier ones that failed to.
+	maxLeftBehind = 16
 )
 
 // pathCatalog stands in for the catalog of a table that is opened by its path. A
@@ -201,7 +203,7 @@ func (m *metadata) mayBeOvertaken(ctx context.Context, created int64) bool {
 	if !m.flag(pruneProperty, false) {
 		return false
 	}
-	// Commits delete in no order, but each only after it has moved the hint.
+	// Other engines delete in no order, but each only after it has moved the hint.
 	content, unread := storage.ReadAll(ctx, m.store, hintFile)
 	hinted, unparsed := strconv.ParseInt(parseHint(content), 10, 64)
 	return cmp.Or(err, unread, unparsed) != nil || hinted >= created
@@ -256,8 +258,22 @@ func (m *metadata) deleteUnlogged(ctx context.Context, base *metadata) {
 	}
 	for _, old := range base.MetadataLog {
 		name, err := m.resolve(old.Location)
-		if _, suffix := splitSuffix(name); err != nil || suffix == "" || old == m.MetadataLog[0] || m.store.Delete(ctx, name) != nil {
+		if _, suffix := splitSuffix(name); err != nil || suffix == "" || old == m.MetadataLog[0] || !m.deleteOldestFirst(ctx, name, maxLeftBehind) {
 			return
 		}
 	}
+}
+
+// deleteOldestFirst deletes a version after those just below it, unless they are too many.
+// Versions left below a gap would pass for the newest if a slow writer's hint led to them.
+func (m *metadata) deleteOldestFirst(ctx context.Context, name string, allowed int) bool {
+	if file, ok := parseMetadataName(storage.Info{Name: name}); ok && !file.byCatalog && file.number > 1 {
+		_, suffix := splitSuffix(name)
+		previous := fmt.Sprintf("%s/v%d%s", metadataFolder, file.number-1, suffix)
+		_, err := m.store.Stat(ctx, previous)
+		if !metafile.IsAbsent(err) && (err != nil || allowed == 0 || !m.deleteOldestFirst(ctx, previous, allowed-1)) {
+			return false
+		}
+	}
+	return m.store.Delete(ctx, name) == nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,4 +108,27 @@ func TestAHintAtAVersionLeftBehindLosesNoRows(t *testing.T) {
 			tabletest.WantRows(t, tabletest.Latest(t, openStore(t, busy.Store()), nil), rows(1, 2, 3, 4, 5, 6, 7)...)
 		})
 	}
+}
+
+// keptMetadata refuses to delete the metadata files that it is told to keep.
+type keptMetadata struct {
+	storage.Store
+	kept []string
+}
+
+func (s keptMetadata) Delete(ctx context.Context, name string) error {
+	if slices.Contains(s.kept, name) {
+		return os.ErrPermission
+	}
+	return s.Store.Delete(ctx, name)
+}
+
+func TestFailedDeletesLeaveNoGapForAHintToStopAt(t *testing.T) {
+	table, path := forgetful(t)
+	appendEach(t, openStore(t, keptMetadata{table.Store(), []string{"metadata/v1.metadata.json", "metadata/v2.metadata.json"}}), 3, 4, 5, 6)
+	tabletest.Check(t, os.WriteFile(path(hint), []byte("2"), 0o600))
+	healthy := openStore(t, table.Store())
+	appendEach(t, healthy, 7)
+	tabletest.WantRows(t, tabletest.Latest(t, healthy, nil), rows(1, 2, 3, 4, 5, 6, 7)...)
+	tabletest.WantEqual(t, "left", testenv.Must(filepath.Glob(path("metadata/*.json"))), path("metadata/v6.metadata.json"), path("metadata/v7.metadata.json"))
 }
