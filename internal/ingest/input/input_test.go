@@ -285,3 +285,21 @@ func FuzzConvertedRowsAreJSON(f *testing.F) {
 		})
 	})
 }
+
+func TestABatchHoldsLittleMoreThanItsSize(t *testing.T) {
+	reader, err := NewReader(Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var text bytes.Buffer
+	for i := 0; text.Len() < 20*blockBytes; i++ {
+		fmt.Fprintf(&text, `{"text":"%0*d"}`+"\n", i*i%300, 0)
+	}
+	batch := new(Batch)
+	if err := reader.Stream(fromReader("rows.jsonl", &text), func(piece *Piece) error { batch.Add(piece); return nil }); err != nil {
+		t.Fatal(err)
+	}
+	if held := int64(len(batch.held)) * blockBytes; held > batch.Size()+batch.Size()/8 {
+		t.Errorf("a batch of %d bytes holds %d", batch.Size(), held)
+	}
+}

@@ -11,6 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// pieceBytes of lines are few enough that a batch's blocks end up nearly full.
+const pieceBytes = blockBytes / 16
+
 // Piece is some whole rows of an input that has not ended, still as its text.
 type Piece struct {
 	origin    *streamOrigin
@@ -93,7 +96,7 @@ func (r *Reader) stream(origin *streamOrigin, file io.Reader, use func(*Piece) e
 		})
 	}
 	lines := &LineWriter{piece: Piece{origin: origin, firstLine: 1}, use: use}
-	if _, err := io.CopyBuffer(lines, struct{ io.Reader }{text}, make([]byte, blockBytes)); err != nil {
+	if _, err := io.CopyBuffer(lines, struct{ io.Reader }{text}, make([]byte, 4*pieceBytes)); err != nil {
 		return lines.cutShort(err)
 	}
 	return lines.Close()
@@ -206,7 +209,7 @@ func (w *LineWriter) Write(data []byte) (int, error) {
 			break
 		}
 		if len(w.partial) == 0 {
-			end = max(end, bytes.LastIndexByte(rest[:min(len(rest), blockBytes)], '\n')+1)
+			end = max(end, bytes.LastIndexByte(rest[:min(len(rest), pieceBytes)], '\n')+1)
 		}
 		lines := rest[:end]
 		if len(w.partial) > 0 {
