@@ -23,7 +23,8 @@ const (
 	// dictionaryBytes bounds a dictionary; later values of the chunk are plain.
 	dictionaryBytes = 1 << 20
 	// Once its first page has trialValues, a chunk turns plain as soon as they
-	// repeat less than values drawn evenly from trialVariety would.
+	// repeat less than values drawn evenly from trialVariety would. From a quarter
+	// of those, it does if they repeat less than half as much.
 	trialValues  = 4096
 	trialVariety = 32 << 10
 )
@@ -129,9 +130,12 @@ func (l *leaf) add(v *column.Vector, in entries) error {
 }
 
 func (l *leaf) failsTrial() bool {
-	drawn := float64(len(l.page.indexes))
-	return l.chunk.indexedPages == 0 && drawn >= trialValues &&
-		float64(l.dictionary.count()) > -trialVariety*math.Expm1(-drawn/trialVariety)
+	drawn, variety := float64(len(l.page.indexes)), float64(trialVariety)
+	if drawn < trialValues {
+		variety *= 2
+	}
+	return l.chunk.indexedPages == 0 && drawn >= trialValues/4 &&
+		float64(l.dictionary.count()) > -variety*math.Expm1(-drawn/variety)
 }
 
 func (l *leaf) addLevels(in entries) {
