@@ -279,7 +279,7 @@ func TestOnlyATableWithoutACatalogIsChangedByPath(t *testing.T) {
 	vacuum(t, openStore(t, faultstore.Healthy(t, fixture.Root)), lake.Retention{})
 	wantSnapshots(t, open(fixture), 2)
 	tabletest.WantEqual(t, "files", filesOf(fixture), "data/00002.parquet", "metadata/m1002.avro", "metadata/snap-1002.avro",
-		"metadata/v1.metadata.json", "metadata/v3.metadata.json", "metadata/v4.gz.metadata.json", hint)
+		"metadata/v3.metadata.json", "metadata/v4.gz.metadata.json", hint) // v1 goes with v2, so that no gap follows it
 }
 
 func TestLeasesHoldVacuumBack(t *testing.T) {
