@@ -18,11 +18,12 @@ demo: build
 test: build
 	$(TEST) ./...
 
-# The other integration tests spend their time in peers, or in one goroutine.
-RACED = ./compact ./fs/... ./internal/... ./lake/... ./integration/interop/hudi ./integration/stores/s3 \
-	$(addprefix ./integration/commands/,mount rowchanges safety stream warehouse write)
-# The fault matrices take one step at a time, so only make test runs them.
-UNRACED = CutAt|CutAnywhere|AllOrNothing
+# The other tests spend their time in peers, or in one goroutine. Those of compact and lake
+# take the packages for Parquet and rows through many.
+RACED = ./compact ./fs/... ./lake/... $(addprefix ./internal/,format/... ingest/... pipeline/... rows/source) \
+	./integration/interop/hudi ./integration/stores/s3 $(addprefix ./integration/commands/,mount safety stream warehouse write)
+# The fault matrices take one step at a time, and the rest repeat shorter tests at length.
+UNRACED = CutAt|CutAnywhere|AllOrNothing|Demo|Flights|LevelsOff|MinIO/delta-rs
 race:
 	CGO_ENABLED=1 go build -race -o bin/race/lakefs ./cmd/lakefs
 	CGO_ENABLED=1 GORACE='halt_on_error=1 atexit_sleep_ms=0' LAKEFS_BINARY=$(CURDIR)/bin/race/lakefs go test -count=1 -vet=off -race -short -skip '$(UNRACED)' $(RACED)
