@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -101,14 +100,13 @@ func BenchmarkLongStream(b *testing.B) {
 	each := max(setting("LAKEFS_BENCH_COMMITS", 10_000)/parts, 1)
 	for _, stream := range []struct {
 		name  string
-		limit float64
 		flags []string
 	}{
-		{"lakefs", 1.5, nil},
-		{"delta", 1.5, []string{"--table-format=delta"}},
-		{"iceberg", 1.5, []string{"--table-format=iceberg", "--auto-vacuum=2s"}},
+		{"lakefs", nil},
+		{"delta", []string{"--table-format=delta"}},
+		{"iceberg", []string{"--table-format=iceberg", "--auto-vacuum=2s"}},
 		// Each commit must write out every snapshot that has not expired.
-		{"iceberg-unvacuumed", math.Inf(1), []string{"--table-format=iceberg"}},
+		{"iceberg-unvacuumed", []string{"--table-format=iceberg"}},
 	} {
 		b.Run(stream.name, func(b *testing.B) {
 			s := &longStream{folder: filepath.Join(b.TempDir(), "table")}
@@ -119,7 +117,7 @@ func BenchmarkLongStream(b *testing.B) {
 			}
 			early, late := figures[1], figures[parts-1]
 			grew := func(what string, early, late float64, more string) {
-				report(b, fmt.Sprintf("%s: %s, late / early in %d commits", stream.name, what, parts*each), late/early, stream.limit, fmt.Sprintf("%.1f / %.1f%s", late, early, more))
+				report(b, fmt.Sprintf("%s: %s, late / early in %d commits", stream.name, what, parts*each), late/early, 1.5, fmt.Sprintf("%.1f / %.1f%s", late, early, more))
 			}
 			grew("MiB", early.memory, late.memory, "")
 			grew("descriptors", early.descriptors, late.descriptors, "")
